@@ -6,6 +6,7 @@ use std::ops::{Add, Mul};
 ///
 /// Arithmetic saturates, so that an absurd size ends as a refused allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Dim {
     /// The same on every run.
     Known(usize),

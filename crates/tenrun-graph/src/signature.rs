@@ -69,6 +69,7 @@ pub struct Port {
 
 /// The declared size of an axis.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Extent {
     /// This size.
     Fixed(usize),

@@ -10,6 +10,7 @@ use crate::{Blob, Error, Format, ModelFile, Result, WeightSpec};
 /// Everything that a TF.js `model.json` and its shards hold. Topology alone and weights alone
 /// are both complete artifacts.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct ModelArtifacts {
     /// A `GraphDef` or a Keras configuration.
     pub model_topology: Option<Value>,

@@ -5,6 +5,7 @@ use tenrun_tensor::DType;
 
 /// Describes one weight.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct WeightSpec {
     /// The name of its graph node, or `layer/weight`.
     pub name: String,

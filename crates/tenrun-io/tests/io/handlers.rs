@@ -7,8 +7,8 @@ use tenrun_tensor::Tensor;
 use crate::{assert_refused, first_weight, float_bytes, model_json, write};
 
 pub fn artifacts_of(values: &[f32]) -> ModelArtifacts {
-    let mut artifacts =
-        ModelArtifacts { model_topology: Some(json!({ "node": [] })), ..Default::default() };
+    let mut artifacts = ModelArtifacts::default();
+    artifacts.model_topology = Some(json!({ "node": [] }));
     artifacts.set_weights([("w", &Tensor::from(values.to_vec()))]).unwrap();
     artifacts
 }
@@ -100,14 +100,11 @@ fn a_save_that_fails_midway_leaves_the_earlier_model() {
 
     let weight_data = Blob::open(write(&elsewhere, "data", [0; 8])).unwrap();
     write(&elsewhere, "data", [0; 6]);
-    assert_refused(
-        handler.save(&ModelArtifacts { weight_data, ..artifacts_of(&[0.0; 2]) }),
-        "changed",
-    );
-    assert_refused(
-        handler.save(&ModelArtifacts { weight_data: b"ab".into(), ..artifacts_of(&[0.0]) }),
-        "cut short",
-    );
+    for (data, problem) in [(weight_data, "changed"), (b"ab".into(), "cut short")] {
+        let mut artifacts = artifacts_of(&[0.0; 2]);
+        artifacts.weight_data = data;
+        assert_refused(handler.save(&artifacts), problem);
+    }
     assert_eq!(files_in(&folder), before);
     assert_eq!(first_weight(&handler.load().unwrap()), [1.0, 2.0]);
 }

@@ -5,8 +5,10 @@ use tenrun_tensor::{ByteString, Complex32, DType, Tensor};
 use crate::{assert_refused, float_bytes};
 
 fn artifacts(specs: Value, data: &[u8]) -> ModelArtifacts {
-    let weight_specs = serde_json::from_value(specs).unwrap();
-    ModelArtifacts { weight_specs, weight_data: data.to_vec().into(), ..Default::default() }
+    let mut artifacts = ModelArtifacts::default();
+    artifacts.weight_specs = serde_json::from_value(specs).unwrap();
+    artifacts.weight_data = data.to_vec().into();
+    artifacts
 }
 
 fn decode(dtype: &str, shape: &[usize], quantization: Value, data: &[u8]) -> Result<Tensor> {
@@ -65,7 +67,9 @@ fn data_cut_anywhere_is_refused_and_extra_data_is_not() {
     let whole = every_type();
     let bytes = whole.weight_data.to_vec().unwrap();
     let with = |data: &[u8]| {
-        ModelArtifacts { weight_data: data.to_vec().into(), ..whole.clone() }.weights()
+        let mut changed = whole.clone();
+        changed.weight_data = data.to_vec().into();
+        changed.weights()
     };
     for length in 0..bytes.len() {
         assert_refused(with(&bytes[..length]), "a shard is missing or cut short");

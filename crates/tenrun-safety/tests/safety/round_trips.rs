@@ -122,7 +122,8 @@ fn a_tfjs_model_in_shards() {
         let tensors =
             named(random, &[DType::F32, DType::I32, DType::Bool, DType::Complex64, DType::String]);
         let topology = Some(serde_json::json!({ text(random): text(random) }));
-        let mut saved = ModelArtifacts { model_topology: topology, ..Default::default() };
+        let mut saved = ModelArtifacts::default();
+        saved.model_topology = topology;
         saved.set_weights(borrowed(&tensors)).unwrap();
         let shard_size = (50 + random.below(200)).try_into().unwrap();
         let handler = FileHandler::new(folder.path()).with_shard_size(shard_size);

@@ -50,8 +50,9 @@ fn an_inner_layer_can_be_fetched() {
 fn only_an_optimizer_may_leave_a_weight_unused() {
     let mut model = artifacts(sequential("Dropout", json!({})), &[("moment", Tensor::scalar(1))]);
     assert!(refusal(&model).contains(r#"no layer uses the weight "moment""#));
-    let spec = WeightSpec::new("moment", WeightType::Int32, []);
-    model.weight_specs = vec![WeightSpec { group: Some("optimizer".into()), ..spec }];
+    let mut spec = WeightSpec::new("moment", WeightType::Int32, []);
+    spec.group = Some("optimizer".into());
+    model.weight_specs = vec![spec];
     assert_eq!(run(import(&model), ("first_input", matrix(7.0)), "last"), matrix(6.0));
 }
 

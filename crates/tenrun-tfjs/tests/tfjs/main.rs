@@ -12,7 +12,8 @@ use tenrun_tensor::Tensor;
 use tenrun_tfjs::Importer;
 
 fn artifacts(topology: Json, weights: &[(&str, Tensor)]) -> ModelArtifacts {
-    let mut artifacts = ModelArtifacts { model_topology: Some(topology), ..Default::default() };
+    let mut artifacts = ModelArtifacts::default();
+    artifacts.model_topology = Some(topology);
     artifacts.set_weights(weights.iter().map(|(name, tensor)| (*name, tensor))).unwrap();
     artifacts
 }
