@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = tenrun_safety::Target::named("tensor_json").accepts(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    tenrun_safety::Target::named("tensor_json").accepts(bytes);
+});
