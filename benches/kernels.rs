@@ -2,6 +2,8 @@
 //!
 //! For products and convolutions an "element" is one floating-point operation of the direct method.
 
+#![allow(unsafe_code, reason = "the peak of a level that fearless_simd lacks")]
+
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
@@ -174,6 +176,19 @@ impl Bench<'_> {
             }
             black_box(sums);
         }
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx512f")]
+        fn spin_on_skylake() {
+            use std::arch::x86_64::{_mm512_fmadd_ps, _mm512_set1_ps};
+            let factor = _mm512_set1_ps(black_box(0.5));
+            let mut sums = black_box([factor; 12]);
+            for _ in 0..TURNS {
+                for sum in &mut sums {
+                    *sum = _mm512_fmadd_ps(*sum, factor, factor);
+                }
+            }
+            black_box(sums);
+        }
         let (level, lanes) = (Level::new(), self.cpu.isa().lanes());
         self.measure("peak", 2 * 12 * TURNS * lanes * self.cpu.threads(), |cpu| {
             cpu.for_each_index(cpu.threads(), &|_| match cpu.isa() {
@@ -184,6 +199,9 @@ impl Bench<'_> {
                         || spin(simd),
                     )
                 }),
+                #[cfg(target_arch = "x86_64")]
+                // SAFETY: this level is only chosen where the CPU has it.
+                tenrun_kernels::Isa::Skylake => unsafe { spin_on_skylake() },
                 _ => fearless_simd::dispatch!(level, simd => spin(simd)),
             });
         });

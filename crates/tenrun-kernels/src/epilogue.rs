@@ -1,6 +1,7 @@
 //! What is done to a sum of products before it leaves the cache.
 
-use crate::simd::{CACHE_LINE, Lanes, inlined, prefetch, unrolled};
+use crate::registers::Registers;
+use crate::simd::{CACHE_LINE, inlined, prefetch, unrolled};
 use crate::unary::Rows;
 use crate::{Cpu, Unary};
 
@@ -104,7 +105,12 @@ impl Sink {
 
     /// What the sums of up to `count` columns start from.
     #[inline(always)]
-    pub(crate) unsafe fn bias<S: Lanes>(&self, simd: S, column: usize, count: usize) -> S::f32s {
+    pub(crate) unsafe fn bias<S: Registers>(
+        &self,
+        simd: S,
+        column: usize,
+        count: usize,
+    ) -> S::Vector {
         if self.bias.is_null() {
             return simd.splat(0.0);
         }
@@ -115,12 +121,12 @@ impl Sink {
     /// Stores a tile of sums, bias included, with its corner at a row and column. `size` is how
     /// many rows and columns there are from that corner on; the rest of the tile is dropped.
     #[inline(always)]
-    pub(crate) unsafe fn put<S: Lanes, const ROWS: usize, const VECTORS: usize>(
+    pub(crate) unsafe fn put<S: Registers, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
         corner: [usize; 2],
         size: [usize; 2],
-        sums: [[S::f32s; VECTORS]; ROWS],
+        sums: [[S::Vector; VECTORS]; ROWS],
     ) {
         // SAFETY: the same contract.
         unsafe {
@@ -134,12 +140,12 @@ impl Sink {
     }
 
     #[inline(always)]
-    unsafe fn put_sized<S: Lanes, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn put_sized<S: Registers, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
         [top, left]: [usize; 2],
         [rows, columns]: [usize; 2],
-        mut sums: [[S::f32s; VECTORS]; ROWS],
+        mut sums: [[S::Vector; VECTORS]; ROWS],
     ) {
         let Self { row_stride, residual_stride, residual_columns, bounds: (min, max), .. } = *self;
         // Visits each vector that starts before column `$end`, with the columns left from there.

@@ -12,6 +12,8 @@ pub enum Isa {
     Portable,
     /// AVX2 with FMA and F16C.
     Avx2,
+    /// AVX-512 as on Skylake and Cascade Lake, for sums of products. Other kernels use AVX2.
+    Skylake,
     /// AVX-512 as on Ice Lake, VNNI included.
     Avx512,
     /// AVX-512 and Intel's matrix unit, which multiplies bytes. Linux only.
@@ -26,7 +28,7 @@ impl Isa {
 
     /// The sets that this CPU has, narrowest first, up to the one that `TENRUN_ISA` names.
     pub fn available() -> &'static [Self] {
-        const ALL: [Isa; 4] = [Isa::Portable, Isa::Avx2, Isa::Avx512, Isa::Amx];
+        const ALL: [Isa; 5] = [Isa::Portable, Isa::Avx2, Isa::Skylake, Isa::Avx512, Isa::Amx];
         static WIDEST: OnceLock<Isa> = OnceLock::new();
         let widest = WIDEST.get_or_init(|| {
             let asked = std::env::var("TENRUN_ISA").unwrap_or_default();
@@ -44,14 +46,15 @@ impl Isa {
         match self {
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
+            Self::Skylake => "skylake",
             Self::Avx512 => "avx512",
             Self::Amx => "amx",
         }
     }
 
-    /// How many `f32`s a vector holds.
+    /// How many `f32`s the widest vector holds.
     pub fn lanes(self) -> usize {
-        4 << (self as usize).min(Self::Avx512 as usize)
+        4 << (self as usize).min(Self::Skylake as usize)
     }
 
     /// Whether the CPU works on a 512-bit vector in two halves. Zen 4 does, and Zen 5 does not.
@@ -66,6 +69,8 @@ impl Isa {
         match Level::new() {
             #[cfg(target_arch = "x86_64")]
             level if level.as_avx512().is_some() => Self::Avx512,
+            #[cfg(target_arch = "x86_64")]
+            _ if crate::registers::Avx512Core::is_supported() => Self::Skylake,
             #[cfg(target_arch = "x86_64")]
             level if level.as_avx2().is_some() => Self::Avx2,
             _ => Self::Portable,

@@ -24,6 +24,7 @@ mod patches;
 mod pool;
 mod pooling;
 mod reduce;
+mod registers;
 mod shared_slice;
 mod simd;
 mod softmax;

@@ -67,8 +67,10 @@ macro_rules! dispatch {
                 run_with!(unsafe { fearless_simd::Avx512::assume_supported() })
             }
             #[cfg(target_arch = "x86_64")]
-            // SAFETY: as above.
-            $crate::Isa::Avx2 => run_with!(unsafe { fearless_simd::Avx2::assume_supported() }),
+            $crate::Isa::Avx2 | $crate::Isa::Skylake => {
+                // SAFETY: as above.
+                run_with!(unsafe { fearless_simd::Avx2::assume_supported() })
+            }
             _ => run_with!($crate::simd::portable()),
         }
     }};

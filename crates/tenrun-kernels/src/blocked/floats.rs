@@ -145,8 +145,8 @@ fn in_bands(
                 let (panel, width) = ((first + offset) / PANEL, packing.width());
                 let target = &mut scratch[offset / width * width * depth + offset % width..];
                 dispatch!(cpu, simd => match matrix.levels_per_word() {
-                    8 => expand::<_, 8>(simd, matrix, lines, panel, target),
-                    _ => expand::<_, 4>(simd, matrix, lines, panel, target),
+                    8 => expand::<_, 8>(simd, matrix, lines, panel, width, target),
+                    _ => expand::<_, 4>(simd, matrix, lines, panel, width, target),
                 });
             }
             let weights = packing.weights(&scratch[..packing.len()], 1);
@@ -157,16 +157,17 @@ fn in_bands(
     );
 }
 
-/// Writes a panel's weights into the plain product's panels, which are two vectors wide.
+/// Writes a panel's weights into the plain product's panels, which are two of the widest vectors wide.
 #[inline(always)]
 fn expand<S: Simd, const COUNT: usize>(
     simd: S,
     matrix: &BlockedMatrix,
     lines: &[Line],
     panel: usize,
+    width: usize,
     target: &mut [f32],
 ) {
-    let (width, depth) = (2 * <S::f32s as SimdBase<S>>::LEN, matrix.depth);
+    let (part_len, depth) = (PANEL.min(2 * <S::f32s as SimdBase<S>>::LEN), matrix.depth);
     let mut row = 0;
     for block in matrix.blocks_of(lines, panel) {
         let scales = f32x16::simd_from(simd, *block.scales);
@@ -180,7 +181,7 @@ fn expand<S: Simd, const COUNT: usize>(
                     (level::<S, COUNT>(simd, words, place).mul_add(shrink, offsets) * scales)
                         .into();
                 if row + place < depth {
-                    for (part, weights) in weights.chunks_exact(width.min(PANEL)).enumerate() {
+                    for (part, weights) in weights.chunks_exact(part_len).enumerate() {
                         target[(part * depth + row + place) * width..][..weights.len()]
                             .copy_from_slice(weights);
                     }

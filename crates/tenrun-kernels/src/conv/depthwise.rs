@@ -6,11 +6,10 @@
 use std::ops::Range;
 use std::ptr::null;
 
-use fearless_simd::prelude::*;
-
 use super::{Filter, Job};
 use crate::epilogue::Sink;
-use crate::simd::{Lanes, dispatch, inlined, unrolled};
+use crate::registers::{Registers, dispatch_widest};
+use crate::simd::{inlined, unrolled};
 use crate::window::Lines;
 use crate::{Cpu, Window, WindowAxis};
 
@@ -88,7 +87,7 @@ impl Source<'_> {
         let line = Line { source: *self, width, under, sink };
         // SAFETY: the same contract.
         unsafe {
-            dispatch!(vectors, simd => match (width.kernel, width.stride) {
+            dispatch_widest!(vectors, simd => match (width.kernel, width.stride) {
                 (3, 1) if regular => line.neighbours::<_, 3, 1, 10>(simd, start, end),
                 (3, 2) if regular => line.neighbours::<_, 3, 2, 17>(simd, start, end),
                 (5, 1) if regular => line.neighbours::<_, 5, 1, 12>(simd, start, end),
@@ -123,7 +122,7 @@ impl Line<'_> {
     /// `COLUMNS` is how many inputs of a line lie under `PIXELS` outputs.
     #[inline(never)]
     unsafe fn neighbours<
-        S: Lanes,
+        S: Registers,
         const KERNEL: usize,
         const STRIDE: usize,
         const COLUMNS: usize,
@@ -134,7 +133,7 @@ impl Line<'_> {
         end: usize,
     ) {
         const { assert!(COLUMNS == (PIXELS - 1) * STRIDE + KERNEL) };
-        simd.vectorize(
+        simd.compile(
             #[inline(always)]
             move || {
                 let Self { source, width, .. } = *self;
@@ -169,7 +168,7 @@ impl Line<'_> {
 
     /// All channels of `count` outputs. `inside` has a bit for each column that is not padding.
     #[inline(always)]
-    unsafe fn tile<S: Lanes, const KERNEL: usize, const STRIDE: usize, const COLUMNS: usize>(
+    unsafe fn tile<S: Registers, const KERNEL: usize, const STRIDE: usize, const COLUMNS: usize>(
         &self,
         simd: S,
         lines: &[[*const f32; 2]],
@@ -195,7 +194,7 @@ impl Line<'_> {
                         let values = simd.load(pixels.wrapping_add(column * channels));
                         for (output, [sum]) in sums.iter_mut().enumerate() {
                             if let Some(&factors) = taps.get(column.wrapping_sub(output * STRIDE)) {
-                                *sum = values.mul_add(factors, *sum);
+                                *sum = simd.mul_add(values, factors, *sum);
                             }
                         }
                     }));
@@ -207,7 +206,7 @@ impl Line<'_> {
 
     /// One output pixel of any window.
     #[inline(always)]
-    unsafe fn pixel<S: Lanes>(&self, simd: S, place: usize) {
+    unsafe fn pixel<S: Registers>(&self, simd: S, place: usize) {
         let (mut channel, channels) = (0, self.source.channels);
         // SAFETY: the same contract.
         unsafe {
@@ -224,7 +223,7 @@ impl Line<'_> {
 
     /// `COUNT` vectors of up to `lanes` channels each.
     #[inline(always)]
-    unsafe fn vectors<S: Lanes, const COUNT: usize>(
+    unsafe fn vectors<S: Registers, const COUNT: usize>(
         &self,
         simd: S,
         place: usize,
@@ -245,9 +244,8 @@ impl Line<'_> {
                     let weights = weights.add(tap * tap_step + channel);
                     for (vector, sum) in sums.iter_mut().enumerate() {
                         let weights = simd.load_up_to(weights.add(vector * S::LANES), lanes);
-                        *sum = simd
-                            .load_up_to(values.add(vector * S::LANES), lanes)
-                            .mul_add(weights, *sum);
+                        let values = simd.load_up_to(values.add(vector * S::LANES), lanes);
+                        *sum = simd.mul_add(values, weights, *sum);
                     }
                 }
             }));

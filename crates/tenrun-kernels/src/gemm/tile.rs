@@ -5,11 +5,10 @@
 
 use std::array;
 
-use fearless_simd::prelude::*;
-
 use super::weights::{Layout, Weights};
 use crate::epilogue::Sink;
-use crate::simd::{CACHE_LINE, Lanes, dispatch, inlined, prefetch};
+use crate::registers::{Registers, dispatch_widest};
+use crate::simd::{CACHE_LINE, MAX_LANES, inlined, prefetch};
 use crate::{Cpu, Isa};
 
 /// The rows in the usual tile: with two vectors each, they fill the sixteen registers of AVX2.
@@ -45,7 +44,7 @@ impl Strip<'_> {
         // SAFETY: the same contract.
         unsafe {
             if self.weights.layout == Layout::Columns {
-                dispatch!(cpu.fitting(self.run_len), simd => self.multiply_columns(simd));
+                dispatch_widest!(cpu.fitting(self.run_len), simd => self.multiply_columns(simd));
             } else {
                 // Columns that fill only half a vector are left to narrower ones.
                 let (lanes, mut end) = (cpu.isa().lanes(), self.columns);
@@ -56,9 +55,9 @@ impl Strip<'_> {
                     && (end < lanes || Isa::halves_vectors())
                 {
                     end -= end % lanes;
-                    dispatch!(narrower, simd => self.tiles::<_, TALL_ROWS, 1>(simd, end, self.columns));
+                    dispatch_widest!(narrower, simd => self.tiles::<_, TALL_ROWS, 1>(simd, end, self.columns));
                 }
-                dispatch!(cpu, simd => self.multiply_panels(simd, end));
+                dispatch_widest!(cpu, simd => self.multiply_panels(simd, end));
             }
             self.sink.finish(cpu, self.rows, self.columns);
         }
@@ -66,7 +65,7 @@ impl Strip<'_> {
 
     /// Picks tiles with enough sums to hide the latency of a multiply-add.
     #[inline(always)]
-    unsafe fn multiply_panels<S: Lanes>(&mut self, simd: S, end: usize) {
+    unsafe fn multiply_panels<S: Registers>(&mut self, simd: S, end: usize) {
         let vectors = end.div_ceil(S::LANES);
         let is_tall = self.rows >= TALL_ROWS;
         let unpaired = if is_tall && vectors % 2 == 1 { vectors.min(3) } else { vectors % 2 };
@@ -95,7 +94,7 @@ impl Strip<'_> {
 
     /// Two panels at a time up to column `wide`, and then one at a time up to `end`.
     #[inline(always)]
-    unsafe fn whole_panels<S: Lanes, const ROWS: usize>(
+    unsafe fn whole_panels<S: Registers, const ROWS: usize>(
         &mut self,
         simd: S,
         wide: usize,
@@ -114,14 +113,14 @@ impl Strip<'_> {
 
     /// Computes columns `start..end`. A function of its own, so that it has all the registers.
     #[inline(never)]
-    unsafe fn tiles<S: Lanes, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tiles<S: Registers, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
         start: usize,
         end: usize,
     ) {
         // SAFETY: the same contract.
-        simd.vectorize(
+        simd.compile(
             #[inline(always)]
             move || unsafe {
                 let (mut row, is_deep) = (0, self.run_len * self.runs.len() >= 32);
@@ -153,13 +152,13 @@ impl Strip<'_> {
 
     /// Adds the products of one tile to its sums. The first `count` of its columns exist.
     #[inline(always)]
-    unsafe fn accumulate<S: Lanes, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn accumulate<S: Registers, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
-        mut sums: [[S::f32s; VECTORS]; ROWS],
+        mut sums: [[S::Vector; VECTORS]; ROWS],
         [row, column]: [usize; 2],
         count: usize,
-    ) -> [[S::f32s; VECTORS]; ROWS] {
+    ) -> [[S::Vector; VECTORS]; ROWS] {
         let panel_width = 2 * S::LANES;
         let Weights { start, column_step, .. } = self.weights;
         let depth_step =
@@ -179,13 +178,13 @@ impl Strip<'_> {
         let (mut upcoming, mut depth) = (self.upcoming, 0);
         // A turn of the largest tile has time for more.
         let fetches = if ROWS * VECTORS > 16 { 8 } else { 2 };
-        let upcoming_step = self.upcoming_step.div_ceil(fetches).min(CACHE_LINE);
+        let upcoming_step = self.upcoming_step.min(fetches * CACHE_LINE);
         // SAFETY: the same contract.
         let mut step = inlined!(|at: usize| unsafe {
             for (row, sums) in sums.iter_mut().enumerate() {
                 let value = simd.splat(*left[row].add(at));
                 for (sum, panel) in sums.iter_mut().zip(panels) {
-                    *sum = value.mul_add(simd.load(panel.add(depth)), *sum);
+                    *sum = simd.mul_add(value, simd.load(panel.add(depth)), *sum);
                 }
             }
             depth += depth_step;
@@ -194,14 +193,16 @@ impl Strip<'_> {
             let mut at = run + row * self.row_step;
             let end = at + self.run_len;
             for _ in 0..self.run_len / UNROLL {
+                // Constant distances take no registers.
+                let fetch = |line: usize| prefetch(upcoming.wrapping_add(line * CACHE_LINE));
+                (0..2).for_each(fetch);
+                if upcoming_step > 2 * CACHE_LINE {
+                    (2..fetches).for_each(fetch);
+                }
                 for offset in 0..UNROLL {
-                    for _ in offset * fetches / UNROLL..(offset + 1) * fetches / UNROLL {
-                        prefetch(upcoming);
-                        upcoming = upcoming.wrapping_add(upcoming_step);
-                    }
                     step(at + offset);
                 }
-                at += UNROLL;
+                (at, upcoming) = (at + UNROLL, upcoming.wrapping_add(upcoming_step));
             }
             while at < end {
                 step(at);
@@ -213,7 +214,7 @@ impl Strip<'_> {
     }
 
     #[inline(always)]
-    unsafe fn multiply_columns<S: Lanes>(&self, simd: S) {
+    unsafe fn multiply_columns<S: Registers>(&self, simd: S) {
         for row in (0..self.rows).step_by(TILE_ROWS) {
             let mut column = 0;
             while column < self.columns {
@@ -232,7 +233,7 @@ impl Strip<'_> {
 
     /// A tile whose vectors run along the depth. Returns its width.
     #[inline(always)]
-    unsafe fn dot_products<S: Lanes, const ROWS: usize, const COLUMNS: usize>(
+    unsafe fn dot_products<S: Registers, const ROWS: usize, const COLUMNS: usize>(
         &self,
         simd: S,
         [top, column]: [usize; 2],
@@ -250,7 +251,7 @@ impl Strip<'_> {
                         for (sum, column) in sums.iter_mut().zip(columns) {
                             let weights =
                                 simd.load_up_to(column.add(index * self.run_len + at), count);
-                            *sum = values.mul_add(weights, *sum);
+                            *sum = simd.mul_add(values, weights, *sum);
                         }
                     }
                 });
@@ -265,11 +266,11 @@ impl Strip<'_> {
             let bias = self.sink.bias(simd, column, COLUMNS);
             let mut totals = [[bias]; ROWS];
             for ([totals], sums) in totals.iter_mut().zip(sums) {
-                let mut lanes = simd.splat(0.0);
-                for (lane, sum) in lanes.as_mut_slice().iter_mut().zip(sums) {
-                    *lane = sum.reduce_sum();
+                let mut lanes = [0.0; MAX_LANES];
+                for (lane, sum) in lanes.iter_mut().zip(sums) {
+                    *lane = simd.total(sum);
                 }
-                *totals += lanes;
+                *totals += simd.load(lanes.as_ptr());
             }
             self.sink.put(simd, [top, column], [self.rows - top, COLUMNS], totals);
         }

@@ -180,7 +180,7 @@ impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
         rows: usize,
         sums: impl Fn(usize, usize) -> Wide<S>,
     ) {
-        let (simd, stride, count) = (self.simd, self.stride, self.count);
+        let (simd, stride, count) = (self.simd, self.stride, self.count.min(PANELS * WIDE));
         let output = output.wrapping_add(top * stride + self.first);
         // SAFETY: each row has `count` bytes.
         let target = inlined!(|row: usize| unsafe {

@@ -125,7 +125,7 @@ impl Layer {
             _ if is_depthwise => Method::Depthwise,
             Isa::Portable if portable().has_signed_quads() => Method::Quads,
             Isa::Portable => Method::Words,
-            Isa::Avx2 => {
+            Isa::Avx2 | Isa::Skylake => {
                 pack::cheapest_method(Self::new(filter, dilation, Method::Words, weights), weights)
             }
             Isa::Avx512 | Isa::Amx => Method::Quads,

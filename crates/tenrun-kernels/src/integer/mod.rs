@@ -13,6 +13,7 @@ mod pooling;
 mod product;
 mod rows;
 mod tile;
+mod turn;
 
 pub use elementwise::{Combination, combine, dequantize, look_up, quantize, quantize_words, range};
 pub use layer::{Input, Layer, Method, Operands, Output};

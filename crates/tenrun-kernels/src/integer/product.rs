@@ -6,7 +6,7 @@ use super::amx::{self, Gathered};
 use super::layer::Job;
 use super::left::{Line, SLACK};
 use super::pack::Packing;
-use super::tile::{Levels, MAX_PANELS, ROW_UNIT, Strip, panels_at_once};
+use super::tile::{Levels, MAX_PANELS, ROW_UNIT, Strip, tile_size};
 use super::{Input, Layer, Method};
 use crate::cpu::share;
 use crate::patches::{Patches, RowGrid};
@@ -96,9 +96,10 @@ pub(super) fn run(job: &Job<'_>, images: &mut [u8]) {
     };
     let mut runs = patches.runs(layer.joined_taps);
     runs.iter_mut().for_each(|offset| *offset *= layer.method.level_bytes());
-    let width = dispatch!(cpu, simd => panels_at_once(simd, layer.method));
+    let [height, width] = tile_size(cpu, layer.method);
     let engine = Engine::choose(cpu, layer, window);
-    Product { job, engine, packing, levels, grid: patches.grid(), runs: &runs, width }.share_out();
+    Product { job, engine, packing, levels, grid: patches.grid(), runs: &runs, height, width }
+        .share_out();
 }
 
 struct Product<'a> {
@@ -110,6 +111,8 @@ struct Product<'a> {
     grid: RowGrid,
     /// In bytes.
     runs: &'a [usize],
+    /// The rows in a tile.
+    height: usize,
     /// The panels in a strip.
     width: usize,
 }
@@ -178,11 +181,7 @@ impl Product<'_> {
         let outputs = layer.filter.outputs;
         let column = |panel: usize| group * outputs + outputs.min(panel * WIDE);
         // By the last tile, all the weights of the next strip have been asked for.
-        let tiles = rows.len().div_ceil(if matches!(layer.method, Method::Bytes(_)) {
-            3
-        } else {
-            ROW_UNIT
-        });
+        let tiles = rows.len().div_ceil(self.height);
         let upcoming_step =
             (self.width * panel_bytes).div_ceil(self.runs.len() * turns * tiles).min(64);
         for first in panels.clone().step_by(self.width) {
@@ -206,7 +205,7 @@ impl Product<'_> {
                 upcoming_step,
             };
             // SAFETY: the operands are padded to whole turns, and the pieces are disjoint.
-            unsafe { dispatch!(cpu, simd => strip.multiply(simd, layer.method)) };
+            unsafe { strip.multiply(cpu, layer.method) };
         }
         // SAFETY: as above.
         unsafe { finish.complete(cpu, rows, column(panels.start)..column(panels.end)) };

@@ -3,17 +3,19 @@
 use std::array;
 use std::ops::Range;
 
-use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
 use super::Method;
 use super::amx::{BAND, BandSums, Gathered};
 use super::finish::{Columns, Finish};
-use super::lanes::{BLOCK_BYTES, Integers, Sums};
+use super::lanes::{Integers, Multiplier, Sums};
 use super::left::Line;
-use super::pack::{EXTRA_BYTES, Panel, WORD_BLOCKS, place_of};
-use crate::simd::{inlined, prefetch, unrolled};
+use super::pack::{Panel, WORD_BLOCKS};
+use super::turn::{BANDS, LONG_WORDS, QUADS, SIGNED_QUADS, Tile, WORDS};
+use crate::registers::dispatch_widest;
+use crate::simd::{Lanes, dispatch, inlined, prefetch, unrolled};
 use crate::wide::{WIDE, Wide};
+use crate::{Cpu, Isa};
 
 /// Every height of tile divides this.
 pub(super) const ROW_UNIT: usize = 6;
@@ -21,15 +23,6 @@ pub(super) const ROW_UNIT: usize = 6;
 pub(super) const MAX_PANELS: usize = 4;
 /// The turns whose sum fits in 32 bits for any 16-bit levels.
 const SAFE_TURNS: usize = 256 / (2 * WORD_BLOCKS);
-
-// What a turn multiplies. 1, 2 and 4 are as in `Method::Bytes`.
-const WORDS: usize = 5;
-const LONG_WORDS: usize = 6;
-const QUADS: usize = 7;
-/// Quads whose levels are made signed by taking 128 off, for which the sums start higher.
-const SIGNED_QUADS: usize = 8;
-/// Quads that the matrix unit multiplies, a band of rows at a time.
-const BANDS: usize = 9;
 
 /// What the levels in the rows are like.
 #[derive(Clone, Copy)]
@@ -56,7 +49,7 @@ pub(super) struct Strip<'a> {
     pub levels: Levels<'a>,
     /// The same rows, if the matrix unit is to multiply them.
     pub gathered: Option<&'a Gathered<'a>>,
-    /// One for every sixteen columns; several only where [`panels_at_once`] allows.
+    /// One for every sixteen columns; several only where [`tile_size`] allows.
     pub panels: &'a [Panel<'a>],
     pub finish: &'a Finish<'a>,
     /// The output's rows before the first.
@@ -67,72 +60,107 @@ pub(super) struct Strip<'a> {
     pub upcoming_step: usize,
 }
 
-/// How many panels a strip may have.
-pub(super) fn panels_at_once<S: Integers>(_: S, method: Method) -> usize {
-    if matches!(method, Method::Bytes(_)) { 1 } else { (S::ROOM / ROW_UNIT).max(1) }
+/// The rows of a tile, and how many panels a strip may have.
+pub(super) fn tile_size(cpu: &Cpu, method: Method) -> [usize; 2] {
+    fn rooms<M: Multiplier>(_: M) -> [usize; 2] {
+        [M::ROOM, M::NARROW_ROOM]
+    }
+    let room = match (method, cpu.isa()) {
+        (Method::Bytes(_), _) => dispatch_widest!(cpu, unit => rooms(unit)[1]),
+        (Method::Words, Isa::Skylake) => dispatch_widest!(cpu, unit => rooms(unit)[0]),
+        _ => dispatch!(cpu, simd => rooms(simd)[0]),
+    };
+    [room.min(ROW_UNIT), (room / ROW_UNIT).max(1)]
 }
 
 impl Strip<'_> {
-    #[inline(always)]
-    pub(super) unsafe fn multiply<S: Integers>(&mut self, simd: S, method: Method) {
+    pub(super) unsafe fn multiply(&mut self, cpu: &Cpu, method: Method) {
         // SAFETY: the same contract.
         unsafe {
-            match (method, self.levels) {
-                (Method::Bytes(4), _) => self.tiles::<S, 3, 1, 4>(simd),
-                (Method::Bytes(2), _) => self.tiles::<S, 3, 1, 2>(simd),
-                (Method::Bytes(_), _) => self.tiles::<S, 3, 1, 1>(simd),
-                #[cfg(target_arch = "aarch64")]
-                (Method::Quads, _) if simd.has_signed_quads() => {
-                    self.largest_tiles::<S, SIGNED_QUADS>(simd)
+            match (method, cpu.isa()) {
+                (Method::Bytes(count), _) => dispatch_widest!(cpu, unit => match count {
+                    4 => self.largest_tiles::<_, 4>(unit),
+                    2 => self.largest_tiles::<_, 2>(unit),
+                    _ => self.largest_tiles::<_, 1>(unit),
+                }),
+                (Method::Words, Isa::Skylake) => {
+                    dispatch_widest!(cpu, unit => self.multiply_words(unit))
                 }
-                (Method::Quads, _) if const { S::LANES == WIDE } && self.gathered.is_some() => {
-                    self.whole_strip::<S, 4, BANDS>(simd)
-                }
-                (Method::Quads, _) => self.largest_tiles::<S, QUADS>(simd),
-                (_, Levels::Short(_) | Levels::ByRow(_)) => self.largest_tiles::<S, WORDS>(simd),
-                (_, Levels::Long(_)) => self.largest_tiles::<S, LONG_WORDS>(simd),
+                (Method::Words, _) => dispatch!(cpu, simd => self.multiply_words(simd)),
+                _ => dispatch!(cpu, simd => self.multiply_quads(simd)),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn largest_tiles<S: Integers, const TURN: usize>(&mut self, simd: S) {
+    unsafe fn multiply_quads<S: Integers>(&mut self, simd: S) {
         // SAFETY: the same contract.
         unsafe {
-            if const { S::ROOM < ROW_UNIT } {
-                self.tiles::<S, 3, 1, TURN>(simd);
-            } else if const { S::ROOM < MAX_PANELS * ROW_UNIT } {
-                self.tiles::<S, ROW_UNIT, 1, TURN>(simd);
+            if cfg!(target_arch = "aarch64") && simd.has_signed_quads() {
+                self.largest_tiles::<S, SIGNED_QUADS>(simd)
+            } else if const { <S as Lanes>::LANES == WIDE } && self.gathered.is_some() {
+                self.whole_strip::<S, 4, BANDS>(simd)
             } else {
-                self.whole_strip::<S, ROW_UNIT, TURN>(simd);
+                self.largest_tiles::<S, QUADS>(simd)
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn whole_strip<S: Integers, const ROWS: usize, const TURN: usize>(&mut self, simd: S) {
+    unsafe fn multiply_words<M: Multiplier>(&mut self, unit: M) {
+        // SAFETY: the same contract.
+        unsafe {
+            match self.levels {
+                Levels::Short(_) | Levels::ByRow(_) => self.largest_tiles::<M, WORDS>(unit),
+                Levels::Long(_) => self.largest_tiles::<M, LONG_WORDS>(unit),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn largest_tiles<M: Multiplier, const TURN: usize>(&mut self, unit: M) {
+        const fn room<M: Multiplier>(turn: usize) -> usize {
+            if turn < WORDS { M::NARROW_ROOM } else { M::ROOM }
+        }
+        // SAFETY: the same contract.
+        unsafe {
+            if const { room::<M>(TURN) < ROW_UNIT } {
+                self.tiles::<M, 3, 1, TURN>(unit);
+            } else if const { room::<M>(TURN) >= MAX_PANELS * ROW_UNIT } {
+                self.whole_strip::<M, ROW_UNIT, TURN>(unit);
+            } else if const { room::<M>(TURN) >= 2 * ROW_UNIT } && self.panels.len() == 2 {
+                self.tiles::<M, ROW_UNIT, 2, TURN>(unit);
+            } else {
+                self.tiles::<M, ROW_UNIT, 1, TURN>(unit);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn whole_strip<M: Multiplier, const ROWS: usize, const TURN: usize>(&mut self, unit: M) {
         // SAFETY: the same contract.
         unsafe {
             match self.panels.len() {
-                1 => self.tiles::<S, ROWS, 1, TURN>(simd),
-                2 => self.tiles::<S, ROWS, 2, TURN>(simd),
-                3 => self.tiles::<S, ROWS, 3, TURN>(simd),
-                _ => self.tiles::<S, ROWS, MAX_PANELS, TURN>(simd),
+                1 => self.tiles::<M, ROWS, 1, TURN>(unit),
+                2 => self.tiles::<M, ROWS, 2, TURN>(unit),
+                3 => self.tiles::<M, ROWS, 3, TURN>(unit),
+                _ => self.tiles::<M, ROWS, MAX_PANELS, TURN>(unit),
             }
         }
     }
 
     /// A function of its own, so that it has all the registers.
     #[inline(never)]
-    unsafe fn tiles<S: Integers, const ROWS: usize, const PANELS: usize, const TURN: usize>(
+    unsafe fn tiles<M: Multiplier, const ROWS: usize, const PANELS: usize, const TURN: usize>(
         &mut self,
-        simd: S,
+        unit: M,
     ) {
         // SAFETY: the same contract.
-        simd.vectorize(
+        unit.compile(
             #[inline(always)]
             move || unsafe {
-                let columns = self.finish.columns::<S, PANELS>(simd, self.columns.clone());
+                let simd = unit.finisher();
+                let columns = self.finish.columns::<_, PANELS>(simd, self.columns.clone());
                 let zero = if let Levels::Short(zero) = self.levels { i32::from(zero) } else { 0 };
                 let mut starts = [Sums::splat(simd, 0); PANELS];
                 for (start, panel) in starts.iter_mut().zip(&self.panels[..PANELS]) {
@@ -141,11 +169,11 @@ impl Strip<'_> {
                 }
                 let (mut row, end, band) = (0, self.starts.len(), &mut BandSums::uninit());
                 while row + ROWS <= end {
-                    self.tile::<S, ROWS, PANELS, TURN>(simd, row, starts, band, &columns);
+                    self.tile::<M, ROWS, PANELS, TURN>(unit, row, starts, band, &columns);
                     row += ROWS;
                 }
                 while row < end {
-                    self.tile::<S, 1, PANELS, TURN>(simd, row, starts, band, &columns);
+                    self.tile::<M, 1, PANELS, TURN>(unit, row, starts, band, &columns);
                     row += 1;
                 }
             },
@@ -153,17 +181,18 @@ impl Strip<'_> {
     }
 
     #[inline(always)]
-    unsafe fn tile<S: Integers, const ROWS: usize, const PANELS: usize, const TURN: usize>(
+    unsafe fn tile<M: Multiplier, const ROWS: usize, const PANELS: usize, const TURN: usize>(
         &mut self,
-        simd: S,
+        unit: M,
         row: usize,
-        starts: [Sums<S>; PANELS],
-        band: &mut BandSums<S>,
-        columns: &Columns<'_, S, PANELS>,
+        starts: [Sums<M::Finisher>; PANELS],
+        band: &mut BandSums<M::Finisher>,
+        columns: &Columns<'_, M::Finisher, PANELS>,
     ) {
         let level_bytes = if matches!(TURN, WORDS | LONG_WORDS) { 2 } else { 1 };
+        let (simd, starts) = (unit.finisher(), starts.map(inlined!(|start| unit.block(start))));
         let mut tile = Tile {
-            simd,
+            unit,
             left: array::from_fn(|next| {
                 self.left.wrapping_add(self.starts[row + next] * level_bytes)
             }),
@@ -176,7 +205,7 @@ impl Strip<'_> {
             if TURN != LONG_WORDS {
                 match TURN {
                     BANDS => self.add_from_band(&mut tile, row, band),
-                    _ => self.add_turns::<S, ROWS, PANELS, TURN>(&mut tile, 0..runs, 0..turns),
+                    _ => self.add_turns::<M, ROWS, PANELS, TURN>(&mut tile, 0..runs, 0..turns),
                 }
                 if TURN != WORDS {
                     unrolled::<PANELS>(inlined!(|panel: usize| tile.add_extras::<TURN>(
@@ -186,7 +215,7 @@ impl Strip<'_> {
                     )));
                 }
                 let Levels::ByRow(lines) = self.levels else {
-                    return columns.put(top, ROWS, tile.sums);
+                    return columns.put(top, ROWS, tile.totals());
                 };
                 return columns.put_floats::<ROWS>(
                     top,
@@ -194,7 +223,9 @@ impl Strip<'_> {
                     inlined!(|next: usize, panel: usize| {
                         let (Line { scale, zero }, totals) =
                             (lines[row + next], self.panels[panel].totals(simd));
-                        (tile.sums[next][panel] - totals * zero).to_float::<Wide<S>>() * scale
+                        (unit.sums(tile.sums[next][panel]) - totals * zero)
+                            .to_float::<Wide<M::Finisher>>()
+                            * scale
                     }),
                 );
             }
@@ -205,12 +236,12 @@ impl Strip<'_> {
             for part in 0..runs.div_ceil(safe_runs) * parts {
                 let (run, turn) = (part / parts * safe_runs, part % parts * SAFE_TURNS);
                 tile.sums = [starts; ROWS];
-                self.add_turns::<S, ROWS, PANELS, WORDS>(
+                self.add_turns::<M, ROWS, PANELS, WORDS>(
                     &mut tile,
                     run..runs.min(run + safe_runs),
                     turn..turns.min(turn + SAFE_TURNS),
                 );
-                let sums = tile.sums;
+                let sums = tile.totals();
                 for (totals, sums) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened())
                 {
                     *totals = array::from_fn(|lane| totals[lane] + f64::from(sums[lane]));
@@ -231,28 +262,35 @@ impl Strip<'_> {
 
     /// The first tile of each band has all of it multiplied.
     #[inline(always)]
-    unsafe fn add_from_band<S: Integers, const ROWS: usize, const PANELS: usize>(
+    unsafe fn add_from_band<M: Multiplier, const ROWS: usize, const PANELS: usize>(
         &mut self,
-        tile: &mut Tile<S, ROWS, PANELS>,
+        tile: &mut Tile<M, ROWS, PANELS>,
         row: usize,
-        band: &mut BandSums<S>,
+        band: &mut BandSums<M::Finisher>,
     ) {
         // SAFETY: the same contract. No tile spans two bands, so its sums have been written.
         unsafe {
             if let (Some(gathered), 0) = (self.gathered, row % BAND) {
                 gathered.multiply(row, self.panels, band);
             }
-            let first = band.as_ptr().cast::<Sums<S>>().add(row % BAND * MAX_PANELS);
+            let first = band.as_ptr().cast::<Sums<M::Finisher>>().add(row % BAND * MAX_PANELS);
             unrolled::<ROWS>(inlined!(|row: usize| for panel in 0..PANELS {
-                tile.sums[row][panel] += first.add(row * MAX_PANELS + panel).read();
+                let sums = tile.unit.sums(tile.sums[row][panel]);
+                tile.sums[row][panel] =
+                    tile.unit.block(sums + first.add(row * MAX_PANELS + panel).read());
             }));
         }
     }
 
     #[inline(always)]
-    unsafe fn add_turns<S: Integers, const ROWS: usize, const PANELS: usize, const TURN: usize>(
+    unsafe fn add_turns<
+        M: Multiplier,
+        const ROWS: usize,
+        const PANELS: usize,
+        const TURN: usize,
+    >(
         &mut self,
-        tile: &mut Tile<S, ROWS, PANELS>,
+        tile: &mut Tile<M, ROWS, PANELS>,
         runs: Range<usize>,
         turns: Range<usize>,
     ) {
@@ -283,121 +321,12 @@ impl Strip<'_> {
                         WORDS => unrolled::<WORD_BLOCKS>(inlined!(|next: usize| {
                             tile.add_block::<WORDS>(at + 4 * next, block + next);
                         })),
-                        _ => {
-                            tile.add_narrow::<TURN>(0, at, tile.blocks[0].add(block * BLOCK_BYTES))
-                        }
+                        _ => tile.add_narrow::<TURN>(at, block),
                     }
                 }
                 (at, block) = (at + 4 * blocks, block + blocks);
             }
         }
         self.upcoming = upcoming;
-    }
-}
-
-/// Sums in registers. The unsafe methods read four bytes of each row for each block.
-struct Tile<S: Integers, const ROWS: usize, const PANELS: usize> {
-    simd: S,
-    left: [*const u8; ROWS],
-    blocks: [*const u8; PANELS],
-    sums: [[Sums<S>; PANELS]; ROWS],
-}
-
-impl<S: Integers, const ROWS: usize, const PANELS: usize> Tile<S, ROWS, PANELS> {
-    #[inline(always)]
-    unsafe fn levels(&self, row: usize, at: usize) -> i16x32<S> {
-        // SAFETY: by the contract of the type.
-        Sums::splat(self.simd, unsafe { self.left[row].add(at).cast::<i32>().read_unaligned() })
-            .bitcast()
-    }
-
-    /// One block of each panel.
-    #[inline(always)]
-    unsafe fn add_block<const TURN: usize>(&mut self, at: usize, block: usize) {
-        let simd = self.simd;
-        // SAFETY: by the contract of the type.
-        unrolled::<ROWS>(inlined!(|row: usize| unsafe {
-            let levels = self.levels(row, at);
-            for (sums, blocks) in self.sums[row].iter_mut().zip(self.blocks) {
-                let weights = blocks.cast::<i16x32<S>>().add(block).read_unaligned();
-                *sums = match TURN {
-                    QUADS | SIGNED_QUADS => add_quads::<S, TURN>(simd, *sums, levels, weights),
-                    _ => simd.pin(*sums + levels.pairwise_dot_product(weights)),
-                };
-            }
-        }));
-    }
-
-    /// `COUNT` blocks for one panel, from depth `at` on, whose sums fit in 16 bits.
-    #[inline(always)]
-    unsafe fn add_narrow<const COUNT: usize>(
-        &mut self,
-        panel: usize,
-        at: usize,
-        blocks: *const u8,
-    ) {
-        let simd = self.simd;
-        let mut narrow = [i16x32::splat(simd, 0); ROWS];
-        for block in 0..COUNT {
-            for (row, narrow) in narrow.iter_mut().enumerate() {
-                // SAFETY: by the contract of the type.
-                let (levels, weights) = unsafe {
-                    (
-                        self.levels(row, at + 4 * block),
-                        blocks.cast::<i16x32<S>>().add(block).read_unaligned(),
-                    )
-                };
-                *narrow = simd.pin(*narrow + simd.dot_bytes(levels, weights));
-            }
-        }
-        for (sums, narrow) in self.sums.iter_mut().zip(narrow) {
-            sums[panel] =
-                simd.pin(sums[panel] + narrow.pairwise_dot_product(i16x32::splat(simd, 1)));
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn add_extras<const TURN: usize>(
-        &mut self,
-        panel: usize,
-        runs: &[usize],
-        extras: &[[u8; EXTRA_BYTES]],
-    ) {
-        for extra in extras {
-            // SAFETY: the extra blocks are within the runs.
-            unsafe {
-                let [run, depth] = place_of(extra);
-                let at = runs.get_unchecked(run) + depth;
-                if TURN < QUADS {
-                    self.add_narrow::<1>(panel, at, extra.as_ptr());
-                    continue;
-                }
-                let weights = extra.as_ptr().cast::<i16x32<S>>().read_unaligned();
-                unrolled::<ROWS>(inlined!(|row: usize| {
-                    self.sums[row][panel] = add_quads::<S, TURN>(
-                        self.simd,
-                        self.sums[row][panel],
-                        self.levels(row, at),
-                        weights,
-                    );
-                }));
-            }
-        }
-    }
-}
-
-/// # Safety
-/// For `SIGNED_QUADS`, the CPU must have them.
-#[inline(always)]
-unsafe fn add_quads<S: Integers, const TURN: usize>(
-    simd: S,
-    sums: Sums<S>,
-    levels: i16x32<S>,
-    weights: i16x32<S>,
-) -> Sums<S> {
-    match TURN {
-        // SAFETY: by the contract above.
-        SIGNED_QUADS => unsafe { simd.add_signed_quads(sums, levels ^ 0x8080_u16 as i16, weights) },
-        _ => simd.add_quads(sums, levels, weights),
     }
 }

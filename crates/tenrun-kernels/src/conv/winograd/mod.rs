@@ -12,8 +12,9 @@ use super::{ConvMethod, Filter, Job};
 use crate::cpu::share;
 use crate::epilogue::Sink;
 use crate::gemm::{Operands, Packing, Product, TILE_ROWS};
+use crate::registers::dispatch_widest;
 use crate::shared_slice::SharedSlice;
-use crate::simd::{MAX_LANES, dispatch};
+use crate::simd::MAX_LANES;
 use crate::walk::volume;
 use crate::{Cpu, Epilogue, Matrix, Window, WindowAxis};
 use transform::{FILTERS, Tile};
@@ -172,7 +173,9 @@ impl Winograd {
                 let (tile, target) =
                     (tile(index), shared.start().wrapping_add(index * self.inputs));
                 // SAFETY: each tile has its own row in each plane.
-                unsafe { dispatch!(cpu, simd => tile.gather(simd, self.side, target, planes[0])) };
+                unsafe {
+                    dispatch_widest!(cpu, simd => tile.gather(simd, self.side, target, planes[0]))
+                };
             }
         });
 
@@ -191,7 +194,9 @@ impl Winograd {
             for index in range {
                 let (tile, source) = (tile(index), products[index * self.outputs..].as_ptr());
                 // SAFETY: each tile has its own pixels of the output.
-                unsafe { dispatch!(cpu, simd => tile.scatter(simd, self.side, source, planes[1])) };
+                unsafe {
+                    dispatch_widest!(cpu, simd => tile.scatter(simd, self.side, source, planes[1]))
+                };
             }
         });
     }

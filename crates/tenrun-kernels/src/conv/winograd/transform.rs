@@ -4,10 +4,9 @@
 
 use std::{array, ptr};
 
-use fearless_simd::prelude::*;
-
 use super::super::Job;
-use crate::simd::Lanes;
+use crate::registers::Registers;
+use crate::simd::inlined;
 
 // These lose fewer bits than the usual 1 and 2, and their powers are exact.
 const A: f32 = 0.625;
@@ -61,34 +60,39 @@ pub(super) fn weights<'a>(
 }
 
 #[inline(always)]
-fn to_points<S: Lanes, const SIDE: usize>(d: [S::f32s; PATCH]) -> [S::f32s; PATCH] {
+fn to_points<S: Registers, const SIDE: usize>(
+    simd: S,
+    d: [S::Vector; PATCH],
+) -> [S::Vector; PATCH] {
     if SIDE == 2 {
         return [d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1], d[0], d[0]];
     }
-    let (even_a, odd_a) = (d[2].mul_add(-B * B, d[4]), d[1].mul_add(-B * B, d[3]));
-    let (even_b, odd_b) = (d[2].mul_add(-A * A, d[4]), d[1].mul_add(-A * A, d[3]));
+    let mul_add = inlined!(|x, factor, sum| simd.mul_add(x, simd.splat(factor), sum));
+    let (even_a, odd_a) = (mul_add(d[2], -B * B, d[4]), mul_add(d[1], -B * B, d[3]));
+    let (even_b, odd_b) = (mul_add(d[2], -A * A, d[4]), mul_add(d[1], -A * A, d[3]));
     [
-        d[0].mul_add(A * A * B * B, d[2].mul_add(-A * A - B * B, d[4])),
-        odd_a.mul_add(A, even_a),
-        odd_a.mul_add(-A, even_a),
-        odd_b.mul_add(B, even_b),
-        odd_b.mul_add(-B, even_b),
-        d[1].mul_add(A * A * B * B, d[3].mul_add(-A * A - B * B, d[5])),
+        mul_add(d[0], A * A * B * B, mul_add(d[2], -A * A - B * B, d[4])),
+        mul_add(odd_a, A, even_a),
+        mul_add(odd_a, -A, even_a),
+        mul_add(odd_b, B, even_b),
+        mul_add(odd_b, -B, even_b),
+        mul_add(d[1], A * A * B * B, mul_add(d[3], -A * A - B * B, d[5])),
     ]
 }
 
 #[inline(always)]
-fn from_points<S: Lanes, const SIDE: usize>(m: [S::f32s; PATCH]) -> [S::f32s; 4] {
+fn from_points<S: Registers, const SIDE: usize>(simd: S, m: [S::Vector; PATCH]) -> [S::Vector; 4] {
     let (even_a, odd_a) = (m[1] + m[2], m[1] - m[2]);
     if SIDE == 2 {
         return [m[0] + even_a, odd_a + m[3], m[0], m[0]];
     }
+    let mul_add = inlined!(|x, factor, sum| simd.mul_add(x, simd.splat(factor), sum));
     let (even_b, odd_b) = (m[3] + m[4], m[3] - m[4]);
     [
         m[0] + even_a + even_b,
-        odd_a.mul_add(A, odd_b * B),
-        even_a.mul_add(A * A, even_b * (B * B)),
-        odd_a.mul_add(A * A * A, odd_b.mul_add(B * B * B, m[5])),
+        mul_add(odd_a, A, odd_b * B),
+        mul_add(even_a, A * A, even_b * (B * B)),
+        mul_add(odd_a, A * A * A, mul_add(odd_b, B * B * B, m[5])),
     ]
 }
 
@@ -100,7 +104,7 @@ fn across<T: Copy, const LEN: usize>(lines: &[[T; LEN]; PATCH], index: usize) ->
 
 /// The first channel of each vector. The last overlaps the one before, which leaves no remainder.
 #[inline(always)]
-fn vectors<S: Lanes>(channels: usize) -> impl Iterator<Item = usize> {
+fn vectors<S: Registers>(channels: usize) -> impl Iterator<Item = usize> {
     (0..channels.div_ceil(S::LANES)).map(move |vector| (vector * S::LANES).min(channels - S::LANES))
 }
 
@@ -116,7 +120,7 @@ pub(super) struct Tile<'a> {
 impl Tile<'_> {
     /// Transforms the patch of input under the tile.
     #[inline(always)]
-    pub(super) unsafe fn gather<S: Lanes>(
+    pub(super) unsafe fn gather<S: Registers>(
         &self,
         simd: S,
         side: usize,
@@ -135,7 +139,7 @@ impl Tile<'_> {
 
     /// Transforms the tile's products into its pixels.
     #[inline(always)]
-    pub(super) unsafe fn scatter<S: Lanes>(
+    pub(super) unsafe fn scatter<S: Registers>(
         &self,
         simd: S,
         side: usize,
@@ -153,7 +157,7 @@ impl Tile<'_> {
     }
 
     #[inline(always)]
-    unsafe fn gather_sized<S: Lanes, const SIDE: usize>(
+    unsafe fn gather_sized<S: Registers, const SIDE: usize>(
         &self,
         simd: S,
         target: *mut f32,
@@ -182,14 +186,18 @@ impl Tile<'_> {
                         *value = unsafe { simd.load(pixel.add(channel)) };
                     }
                 }
-                *line = to_points::<S, SIDE>(values);
+                *line = to_points::<S, SIDE>(simd, values);
             }
             for x in 0..SIDE + 2 {
-                let points = to_points::<S, SIDE>(across(&lines, x));
+                let points = to_points::<S, SIDE>(simd, across(&lines, x));
                 for (y, &point) in points[..SIDE + 2].iter().enumerate() {
                     // SAFETY: by the contract.
                     unsafe {
-                        simd.store(target.add((y * (SIDE + 2) + x) * plane + channel), point)
+                        simd.store_up_to(
+                            target.add((y * (SIDE + 2) + x) * plane + channel),
+                            S::LANES,
+                            point,
+                        )
                     };
                 }
             }
@@ -197,7 +205,7 @@ impl Tile<'_> {
     }
 
     #[inline(always)]
-    unsafe fn scatter_sized<S: Lanes, const SIDE: usize>(
+    unsafe fn scatter_sized<S: Registers, const SIDE: usize>(
         &self,
         simd: S,
         source: *const f32,
@@ -216,11 +224,11 @@ impl Tile<'_> {
                     for (y, point) in points[..SIDE + 2].iter_mut().enumerate() {
                         *point = simd.load(source.add((y * (SIDE + 2) + x) * plane + channel));
                     }
-                    *line = from_points::<S, SIDE>(points);
+                    *line = from_points::<S, SIDE>(simd, points);
                 }
                 let bias = sink.bias(simd, channel, S::LANES);
                 for y in 0..rows {
-                    let sums = from_points::<S, SIDE>(across(&lines, y));
+                    let sums = from_points::<S, SIDE>(simd, across(&lines, y));
                     for (x, &sum) in sums[..SIDE].iter().enumerate() {
                         if x < columns {
                             let corner = [y * width.output + x, channel];

@@ -4,6 +4,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod multiplier;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod neon;
 
@@ -15,6 +16,7 @@ use fearless_simd::{i16x16, i16x32, i32x16, u8x16, u8x64};
 use super::Encoding;
 use crate::simd::{Lanes, Portable, inlined};
 use crate::wide::{WIDE, Wide, WideLanes};
+pub(super) use multiplier::Multiplier;
 
 /// A sum for each column.
 pub(super) type Sums<S> = i32x16<S>;
