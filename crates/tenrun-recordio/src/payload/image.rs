@@ -1,15 +1,14 @@
 //! MXNet's image records, as `im2rec` and `mx.recordio.pack` write them.
 
-use std::io::Cursor;
-
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
-use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader, Limits};
-use tenrun_tensor::{Budget, DType, Tensor};
+use image::{ExtendedColorType, ImageEncoder, ImageFormat};
+use tenrun_tensor::{DType, Shape, Tensor};
 
 use super::{PayloadError, Result, malformed};
 
 const FORMAT: &str = "MXNet image record";
+const MAX_SAMPLES: usize = 1 << 29;
 
 /// A label, two identifiers and an encoded image.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,26 +69,17 @@ impl<'a> ImageRecord<'a> {
 
     /// The shape of [`pixels`](Self::pixels), from the image's header alone.
     pub fn image_shape(&self) -> Result<[usize; 3]> {
-        Ok(shape_of(&self.decoder()?))
+        tenrun_tensor::image::read_shape(self.image).map_err(undecodable)
     }
 
     /// The image as `[height, width, channels]`: grey, grey and alpha, RGB or RGBA (not OpenCV's
-    /// BGR). Elements are `uint8`, or `uint16` for a 16-bit PNG. More than 512 MiB is refused.
+    /// BGR). Elements are `uint8`, or `uint16` for a 16-bit PNG. Over 2²⁹ of them are refused.
     pub fn pixels(&self) -> Result<Tensor> {
-        let decoder = self.decoder()?;
-        Limits::default().reserve(decoder.total_bytes()).map_err(bad_image)?;
-        let color = decoder.color_type();
-        let is_wide = color.bytes_per_pixel() > color.channel_count();
-        let mut pixels =
-            Tensor::zeros(if is_wide { DType::U16 } else { DType::U8 }, shape_of(&decoder))?;
-        let _decoder_scratch = Budget::reserve(pixels.as_bytes()?.len())?;
-        pixels.write_bytes(|bytes| decoder.read_image(bytes))?.map_err(bad_image)?;
-        Ok(pixels)
-    }
-
-    fn decoder(&self) -> Result<impl ImageDecoder> {
-        let format = image::guess_format(self.image).map_err(bad_image)?;
-        ImageReader::with_format(Cursor::new(self.image), format).into_decoder().map_err(bad_image)
+        let samples = Shape::from(self.image_shape()?).element_count()?;
+        if samples > MAX_SAMPLES {
+            return Err(bad_image(format!("it has {samples} samples; the limit is {MAX_SAMPLES}")));
+        }
+        tenrun_tensor::image::read(self.image).map_err(undecodable)
     }
 }
 
@@ -100,9 +90,12 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
     Ok(field)
 }
 
-fn shape_of(decoder: &impl ImageDecoder) -> [usize; 3] {
-    let (width, height) = decoder.dimensions();
-    [height as usize, width as usize, decoder.color_type().channel_count().into()]
+fn undecodable(error: tenrun_tensor::Error) -> PayloadError {
+    use tenrun_tensor::Error::{Malformed, Unsupported};
+    match error {
+        Malformed(reason) | Unsupported(reason) => bad_image(reason),
+        other => other.into(),
+    }
 }
 
 fn bad_image(reason: impl ToString) -> PayloadError {

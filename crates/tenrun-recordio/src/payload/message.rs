@@ -29,12 +29,16 @@ pub(super) fn convert_values<A, B>(
     values: impl IntoIterator<Item = (impl Into<String>, A)>,
     convert: impl Fn(A) -> Result<B, Error>,
 ) -> Result<BTreeMap<String, B>> {
-    let convert_entry = |(name, value): (String, A)| match convert(value) {
-        Ok(converted) => Ok((name, converted)),
-        Err(error @ (Error::Limit(_) | Error::OutOfMemory(_))) => Err(error.into()),
-        Err(error) => Err(PayloadError::Feature { name, reason: error.to_string() }),
-    };
-    values.into_iter().map(|(name, value)| convert_entry((name.into(), value))).collect()
+    let mut converted = BTreeMap::new();
+    for (name, value) in values {
+        let name = name.into();
+        match convert(value) {
+            Ok(value) => converted.insert(name, value),
+            Err(error @ (Error::Limit(_) | Error::OutOfMemory(_))) => return Err(error.into()),
+            Err(error) => return Err(PayloadError::Feature { name, reason: error.to_string() }),
+        };
+    }
+    Ok(converted)
 }
 
 /// A vector that counts against the budget.

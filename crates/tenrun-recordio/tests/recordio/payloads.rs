@@ -149,6 +149,16 @@ fn encoded_images_keep_their_pixels() {
 }
 
 #[test]
+fn a_cut_jpeg_has_a_shape_but_no_pixels() {
+    let pixels = Tensor::from_fn([32, 24, 3], |at| (at * 37) as u8).unwrap();
+    let whole = encode_jpeg(&pixels, 95).unwrap();
+    let image = &whole[..whole.len() - 20];
+    let record = ImageRecord { label: Tensor::scalar(0f32), id: 0, id2: 0, image };
+    assert_eq!(record.image_shape().unwrap(), [32, 24, 3]);
+    assert!(record.pixels().unwrap_err().to_string().contains("cut short"));
+}
+
+#[test]
 fn payloads_are_recognised_and_cut_ones_refused() {
     let files = [
         ("examples.tfrecord", PayloadKind::Example),

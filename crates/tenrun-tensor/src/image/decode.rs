@@ -9,58 +9,81 @@ use super::pixels::{Axis, Bytes};
 use super::{Image, PixelFormat};
 use crate::{Budget, DType, Error, Interrupt, Result, Tensor};
 
+const START_OF_IMAGE: [u8; 2] = [0xff, 0xd8];
 const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
 const START_OF_SCAN: u8 = 0xda;
+
+/// The samples of a PNG or JPEG file as they are stored, whatever its EXIF data says.
+///
+/// The shape is `[height, width, channels]`: grey, grey and alpha, RGB or RGBA. Elements are
+/// `uint8`, or `uint16` for a 16-bit PNG.
+pub fn read(file: &[u8]) -> Result<Tensor> {
+    samples(file, open_whole(file)?)
+}
+
+/// The shape that [`read`] gives, from the header alone.
+pub fn read_shape(file: &[u8]) -> Result<[usize; 3]> {
+    Ok(shape(&open(file)?))
+}
 
 impl Image<'static> {
     /// Decodes a PNG or JPEG file, and turns it upright as its EXIF data says.
     ///
     /// Samples of 16 bits are rounded to 8. The pixels count against the [`Budget`].
     pub fn decode(file: &[u8]) -> Result<Self> {
-        if file.starts_with(b"\x89PNG") {
-            let budget = Budget::current();
-            let mut limits = image::Limits::no_limits();
-            limits.max_alloc = Some(budget.limits().memory.saturating_sub(budget.used()) as u64);
-            Self::read(PngDecoder::with_limits(Cursor::new(file), limits).map_err(damaged)?, 0)
-        } else if let Some(segments) = file.strip_prefix(b"\xff\xd8") {
-            if !reaches_its_end(segments) {
-                return Err(Error::Malformed("the JPEG file is cut short".into()));
-            }
-            // A progressive file is first decoded whole, into two-byte coefficients.
-            Self::read(JpegDecoder::new(Cursor::new(file)).map_err(damaged)?, 2)
-        } else {
-            Err(Error::Unsupported("the image is neither PNG nor JPEG; convert it to one".into()))
-        }
-    }
-
-    /// The decoder needs `scratch` bytes of its own for each byte that it gives.
-    fn read(mut decoder: impl ImageDecoder, scratch: usize) -> Result<Self> {
-        let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
-        let (width, height) = (width as usize, height as usize);
+        use PixelFormat::{Grey, GreyAlpha, Rgb, Rgba};
+        let mut decoder = open_whole(file)?;
+        let [height, width, channels] = shape(&decoder);
         let orientation = decoder.orientation().map_err(damaged)?;
-        let format = match (colour.has_color(), colour.has_alpha()) {
-            (false, false) => PixelFormat::Grey,
-            (false, true) => PixelFormat::GreyAlpha,
-            (true, false) => PixelFormat::Rgb,
-            (true, true) => PixelFormat::Rgba,
-        };
-        let (pixel, _) = format.layout();
-        let deep = usize::from(colour.bytes_per_pixel()) > pixel;
-        let dtype = if deep { DType::U16 } else { DType::U8 };
-        let mut samples = Tensor::zeros(dtype, [height, width, pixel])?;
-        let _scratch = Budget::reserve(samples.len() * scratch)?;
-        Interrupt::check()?;
-        samples.write_bytes(|bytes| decoder.read_image(bytes))?.map_err(damaged)?;
-        if deep {
+        let mut samples = samples(file, decoder)?;
+        if samples.dtype() == DType::U16 {
             let wide = samples.as_slice::<u16>()?;
             samples =
                 Tensor::from_fn([wide.len()], |at| ((u32::from(wide[at]) + 128) / 257) as u8)?;
         }
+        let format = [Grey, GreyAlpha, Rgb, Rgba][channels - 1];
         let Image { columns, rows, .. } =
-            Image::from_pixels(samples.as_bytes()?, width, height, format, width * pixel)?;
+            Image::from_pixels(samples.as_bytes()?, width, height, format, width * channels)?;
         let (columns, rows) = upright(columns, rows, orientation);
         Ok(Self { bytes: Bytes::Decoded(samples), format, columns, rows })
     }
+}
+
+fn open_whole(file: &[u8]) -> Result<Box<dyn ImageDecoder + '_>> {
+    if file.strip_prefix(&START_OF_IMAGE).is_some_and(|segments| !reaches_its_end(segments)) {
+        return Err(Error::Malformed("the JPEG file is cut short".into()));
+    }
+    open(file)
+}
+
+fn open(file: &[u8]) -> Result<Box<dyn ImageDecoder + '_>> {
+    if file.starts_with(b"\x89PNG") {
+        let budget = Budget::current();
+        let mut limits = image::Limits::no_limits();
+        limits.max_alloc = Some(budget.limits().memory.saturating_sub(budget.used()) as u64);
+        Ok(Box::new(PngDecoder::with_limits(Cursor::new(file), limits).map_err(damaged)?))
+    } else if file.starts_with(&START_OF_IMAGE) {
+        Ok(Box::new(JpegDecoder::new(Cursor::new(file)).map_err(damaged)?))
+    } else {
+        Err(Error::Unsupported("the image is neither PNG nor JPEG; convert it to one".into()))
+    }
+}
+
+fn shape(decoder: &impl ImageDecoder) -> [usize; 3] {
+    let (width, height) = decoder.dimensions();
+    [height as usize, width as usize, decoder.color_type().channel_count().into()]
+}
+
+fn samples(file: &[u8], decoder: impl ImageDecoder) -> Result<Tensor> {
+    let colour = decoder.color_type();
+    let is_deep = colour.bytes_per_pixel() > colour.channel_count();
+    let mut samples = Tensor::zeros(if is_deep { DType::U16 } else { DType::U8 }, shape(&decoder))?;
+    // A progressive JPEG is first decoded whole, into two-byte coefficients.
+    let _scratch =
+        Budget::reserve(if file.starts_with(&START_OF_IMAGE) { 2 * samples.len() } else { 0 })?;
+    Interrupt::check()?;
+    samples.write_bytes(|bytes| decoder.read_image(bytes))?.map_err(damaged)?;
+    Ok(samples)
 }
 
 fn upright(columns: Axis, rows: Axis, orientation: Orientation) -> (Axis, Axis) {

@@ -22,6 +22,7 @@ mod layout;
 mod pixels;
 mod resample;
 
+pub use decode::{read, read_shape};
 pub use fit::{Fit, Preprocessing};
 pub use layout::Layout;
 pub use pixels::{Image, PixelFormat};
