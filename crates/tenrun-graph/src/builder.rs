@@ -62,7 +62,12 @@ impl Builder {
 
     /// Adds a node with one output.
     pub fn apply(&self, operator: impl Operator, inputs: &[Value]) -> Result<Value> {
-        match self.apply_many(operator, inputs)?[..] {
+        self.apply_for_one(Arc::new(operator), inputs)
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn apply_for_one(&self, operator: Arc<dyn Operator>, inputs: &[Value]) -> Result<Value> {
+        match self.apply_shared(operator, inputs)?[..] {
             [only] => Ok(only),
             ref outputs => Err(invalid!("expected one output, but there are {}", outputs.len())),
         }

@@ -3,6 +3,8 @@ use tenrun_tensor::{DType, LimitExceeded, Limits};
 use crate::ir::{Action, Block, Value};
 use crate::{Builder, Fact, Result, ensure};
 
+type LoopBody<'a> = dyn FnMut(&[Value]) -> Result<(Value, Vec<Value>)> + 'a;
+
 impl Builder {
     /// Chooses between two computations, which `branch` builds for `true` and for `false`.
     ///
@@ -11,6 +13,15 @@ impl Builder {
         &self,
         condition: Value,
         mut branch: impl FnMut(bool) -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
+        self.build_branches(condition, &mut branch)
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn build_branches(
+        &self,
+        condition: Value,
+        branch: &mut dyn FnMut(bool) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
         self.check_condition(condition)?;
         if let Some(known) = self.known(condition) {
@@ -38,6 +49,15 @@ impl Builder {
         condition: Value,
         initial: &[Value],
         mut body: impl FnMut(&[Value]) -> Result<(Value, Vec<Value>)>,
+    ) -> Result<Vec<Value>> {
+        self.build_loop(condition, initial, &mut body)
+    }
+
+    fn build_loop(
+        &self,
+        condition: Value,
+        initial: &[Value],
+        body: &mut LoopBody<'_>,
     ) -> Result<Vec<Value>> {
         self.check_condition(condition)?;
         let mut facts: Vec<Fact> = initial.iter().map(|&value| self.fact(value)).collect();

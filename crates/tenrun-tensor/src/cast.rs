@@ -1,7 +1,7 @@
 use half::slice::HalfFloatSliceExt;
 
 use crate::{
-    Complex32, Complex64, DType, Error, MiniFloat, Real, Result, Tensor, f16, match_real,
+    Complex32, Complex64, DType, Error, MiniFloat, Real, Result, Tensor, bf16, f16, match_real,
     try_with_capacity,
 };
 
@@ -40,6 +40,10 @@ impl Tensor {
                 self.as_slice::<f16>()?.convert_to_f32_slice(target.as_mut_slice()?);
                 Ok(())
             }
+            (DType::BF16, DType::F32) => {
+                self.as_slice::<bf16>()?.convert_to_f32_slice(target.as_mut_slice()?);
+                Ok(())
+            }
             (DType::F32, DType::F16) => {
                 target.as_mut_slice::<f16>()?.convert_from_f32_slice(self.as_slice()?);
                 Ok(())
@@ -53,6 +57,12 @@ impl Tensor {
 }
 
 fn cast_real<S: Real>(source: &Tensor, target: &mut Tensor) -> Result<()> {
+    // These convert exactly to a type that has its own loops.
+    if const { matches!(S::DTYPE, DType::F16 | DType::BF16) } {
+        return source.cast(DType::F32)?.cast_into(target);
+    } else if const { matches!(S::DTYPE, DType::Bool) } {
+        return source.reinterpret(DType::U8, source.shape())?.cast_into(target);
+    }
     match_real!(target.dtype(), T => {
         for (to, from) in target.as_mut_slice::<T>()?.iter_mut().zip(source.as_slice::<S>()?) {
             *to = if S::DTYPE.is_float() { T::from_f64(from.to_f64()) } else { T::from_i128(from.to_i128()) };
