@@ -52,6 +52,13 @@ const ATANH: [f32; 7] = [1.0 / 3.0, 0.2, 1.0 / 7.0, 1.0 / 9.0, 1.0 / 11.0, 1.0 /
 
 /// Implemented for every instruction set.
 pub(crate) trait Math: WideLanes {
+    /// Asking whether any lane is outside would compile, on ARM, to a maximum in which a signalling
+    /// NaN hides other lanes.
+    #[inline(always)]
+    fn all_within(self, x: Wide<Self>, bound: f32) -> bool {
+        x.abs().simd_le(bound).all_true()
+    }
+
     #[inline(always)]
     fn polynomial<const N: usize>(self, x: Wide<Self>, coefficients: [f32; N]) -> Wide<Self> {
         let mut sum = self.wide(coefficients[N - 1]);
@@ -152,7 +159,7 @@ pub(crate) trait Math: WideLanes {
     /// `x` times sigmoid(`gate`).
     #[inline(always)]
     fn gated(self, x: Wide<Self>, gate: Wide<Self>) -> Wide<Self> {
-        if !gate.abs().simd_gt(87.0).any_true() {
+        if self.all_within(gate, 87.0) {
             return x / self.exp_plus_one(-gate);
         }
         let usual = x / self.exp_plus_one(-self.clamp(gate, -87.0, 87.0));
@@ -224,7 +231,7 @@ pub(crate) trait Math: WideLanes {
         let odd = (angle * square).mul_add(self.polynomial(square, SINE), angle).copysign(angle);
         let value = (quadrant & 1).simd_eq(0).select(odd, self.polynomial(square, COSINE));
         let mut value = Wide::from_bits(value.to_bits() ^ ((quadrant & 2) << 30));
-        if x.abs().simd_gt(HUGE_ANGLE).any_true() {
+        if !self.all_within(x, HUGE_ANGLE) {
             redo_huge_angles(x.as_slice(), value.as_mut_slice(), cosine);
         }
         value

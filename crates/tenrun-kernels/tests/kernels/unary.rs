@@ -64,6 +64,19 @@ fn arguments() -> Vec<f32> {
 }
 
 #[test]
+fn a_signalling_nan_changes_no_other_lane() {
+    let mut input = [f32::from_bits(0x7f80_0001); 16];
+    input[0] = -1e30;
+    for function in [Sin, Cos, Sigmoid, Silu] {
+        check(&[naive(function, input[0].into())], 1e-6, |cpu| {
+            let mut output = [0.0; 16];
+            unary(cpu, function, Some(&input), &mut output);
+            vec![output[0]]
+        });
+    }
+}
+
+#[test]
 fn functions_are_within_a_few_ulps_everywhere() {
     let exact = [Identity, Abs, Neg, Sqrt, Reciprocal, Square, Floor, Ceil, Relu];
     let ulps = exact.map(|function| (function, 0.5)).into_iter().chain([

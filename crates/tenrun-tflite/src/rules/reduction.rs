@@ -30,7 +30,7 @@ fn reduce(node: &Node, reduction: Reduction) -> Result<Value> {
     if let Some(mut known) = node.known_ints(axes) {
         let rank = node.rank_of(0)? as i64;
         known.retain(|_| rank > 0);
-        known.iter_mut().filter(|axis| (-rank..0).contains(axis)).for_each(|axis| *axis += rank);
+        known.iter_mut().filter(|axis| (-rank..0).contains(*axis)).for_each(|axis| *axis += rank);
         known.sort_unstable();
         known.dedup();
         axes = node.ints(&known);
