@@ -30,8 +30,10 @@ impl<M: Multiplier, const ROWS: usize, const PANELS: usize> Tile<M, ROWS, PANELS
     #[inline(always)]
     pub(super) fn totals(&self) -> [[Sums<M::Finisher>; PANELS]; ROWS] {
         let mut totals = [[Sums::splat(self.unit.finisher(), 0); PANELS]; ROWS];
-        unrolled::<ROWS>(inlined!(|row: usize| for panel in 0..PANELS {
-            totals[row][panel] = self.unit.sums(self.sums[row][panel]);
+        unrolled::<ROWS>(inlined!(|row: usize| for (total, sums) in
+            totals[row].iter_mut().zip(self.sums[row])
+        {
+            *total = self.unit.sums(sums);
         }));
         totals
     }
