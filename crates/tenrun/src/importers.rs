@@ -1,5 +1,7 @@
 //! The three importers behind one interface.
 
+#![cfg_attr(not(any(feature = "onnx", feature = "tflite", feature = "tfjs")), allow(unused))]
+
 use tenrun_graph::{Graph, Lowering, Result, Summary};
 use tenrun_io::{Format, ModelFile};
 use tenrun_opset::{Rule, Versions};

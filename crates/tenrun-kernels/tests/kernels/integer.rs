@@ -38,8 +38,9 @@ fn reals(bytes: &[u8], encoding: Encoding) -> Vec<f64> {
 }
 
 /// Checks that `compute` writes the nearest byte for each of `exact`.
-fn check_bytes(exact: &[f64], &encoding: &Encoding, compute: impl Fn(&Cpu, &mut [u8])) {
-    let least = if encoding.signed { -128.0 } else { 0.0 };
+fn check_bytes(exact: &[f64], encoding: Encoding, compute: impl Fn(&Cpu, &mut [u8])) {
+    // Tested in place, the flag is tainted for valgrind by the padding beside it.
+    let least = if std::hint::black_box(encoding.signed) { -128.0 } else { 0.0 };
     let zero = level(encoding.zero_point, encoding);
     let unrounded =
         |real: &f64| (real / f64::from(encoding.scale) + zero).clamp(least, least + 255.0);
@@ -134,7 +135,7 @@ impl Case {
         let activation = Unary::Clamp { min: -1.0, max: 6.0 };
         let epilogue = Epilogue { bias: Some(&bias), residual: None, activation };
         let clamped: Vec<_> = (0..sums.len()).map(|at| real(at).clamp(-1.0, 6.0)).collect();
-        check_bytes(&clamped, &to, |cpu, output| {
+        check_bytes(&clamped, to, |cpu, output| {
             self.run(cpu, input, &scales, epilogue, Output::Bytes(output, to))
         });
 
@@ -260,7 +261,7 @@ proptest! {
         let mut floats: Vec<_> = noise(len, 1).iter().map(|x| x * 12.0).collect();
         floats.extend([1e30, f32::NEG_INFINITY]);
         let exact: Vec<_> = floats.iter().map(|&x| f64::from(x)).collect();
-        check_bytes(&exact, &encoding, |cpu, output| integer::quantize(cpu, &floats, encoding, output));
+        check_bytes(&exact, encoding, |cpu, output| integer::quantize(cpu, &floats, encoding, output));
         let words: Vec<_> = exact.iter().map(|x| ((x * 4096.0).round_ties_even() - 7.0).clamp(-32768.0, 32767.0)).collect();
         check(&words, 0.0, |cpu| {
             let mut output = vec![0; words.len()];
@@ -286,7 +287,7 @@ proptest! {
         let pairs = reals(&left, inputs[0]).into_iter().zip(reals(&right, inputs[1]).into_iter().cycle());
         let exact: Vec<_> = pairs.map(|(a, b)| if multiplies { a * b } else { a + b }.clamp(-2.0, 9.0)).collect();
         let how = Combination { multiplies, inputs, bounds: (-2.0, 9.0), output };
-        check_bytes(&exact, &output, |cpu, output| integer::combine(cpu, &how, &left, &right, output));
+        check_bytes(&exact, output, |cpu, output| integer::combine(cpu, &how, &left, &right, output));
     }
 
     #[test]
@@ -301,7 +302,7 @@ proptest! {
             means.push((values.iter().sum::<f64>() / values.len() as f64).max(f64::NEG_INFINITY));
         }
         for (pooling, exact, to) in [(Pooling::Max, greatest, from), (Pooling::Average, means, to)] {
-            check_bytes(&exact, &to, |cpu, output| integer::pool(cpu, pooling, &window, channels, (&input, from), (output, to)));
+            check_bytes(&exact, to, |cpu, output| integer::pool(cpu, pooling, &window, channels, (&input, from), (output, to)));
         }
     }
 }
@@ -324,7 +325,7 @@ fn a_row_of_floats_keeps_its_own_scale_and_its_nan() {
 #[test]
 fn halves_go_to_even_and_nan_to_the_lowest_level() {
     let encoding = Encoding { scale: 2.0, zero_point: 3, signed: false };
-    check_bytes(&[0.0, 4.0, 0.0, -4.0, -6.0], &encoding, |cpu, output| {
+    check_bytes(&[0.0, 4.0, 0.0, -4.0, -6.0], encoding, |cpu, output| {
         integer::quantize(cpu, &[1.0, 3.0, -1.0, -3.0, f32::NAN], encoding, output);
     });
 }
