@@ -37,7 +37,8 @@ impl Tensor {
         let dtype = self.dtype();
         let byte = || self.as_bytes().ok()?.get(position).copied();
         Some(match dtype {
-            DType::Bool => Scalar::Bool(*self.element(position)?),
+            // A slice of bools is checked whole each time that it is taken.
+            DType::Bool => Scalar::Bool(byte()? != 0),
             DType::F64 => Scalar::Float(Float::Double(*self.element(position)?)),
             DType::String => Scalar::String(self.element(position)?),
             DType::Variant => Scalar::Variant(self.element(position)?),

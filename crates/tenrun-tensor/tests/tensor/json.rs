@@ -85,3 +85,13 @@ fn what_json_cannot_hold_is_refused() {
         "memory limit",
     );
 }
+
+/// Checking every flag for each one written would take hours.
+#[test]
+fn millions_of_flags_are_written() {
+    let flags = Tensor::from_fn([2_000_000], |at| at % 4 == 1).unwrap();
+    let mut file = Vec::new();
+    tenrun_tensor::json::write(&mut file, &flags).unwrap();
+    let text = String::from_utf8(file).unwrap();
+    assert_eq!(["true", "false"].map(|word| text.matches(word).count()), [500_000, 1_500_000]);
+}
