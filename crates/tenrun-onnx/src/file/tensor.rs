@@ -127,6 +127,11 @@ pub fn strings(texts: &[Vec<u8>]) -> Tensor {
 
 /// Each value has one row-major position, or one index for each axis.
 fn densify(values: &Tensor, indices: &Tensor, shape: Shape) -> Result<Tensor> {
+    // Each access to bools checks the whole tensor.
+    if values.dtype() == DType::Bool {
+        let bytes = densify(&values.cast(DType::U8)?, indices, shape)?;
+        return Ok(bytes.cast(DType::Bool)?);
+    }
     let mut dense = Tensor::zeros(values.dtype(), &shape)?;
     let sizes = if indices.rank() == 2 { shape } else { [dense.len()].into() };
     let fits = !sizes.is_empty() && indices.len() == values.len() * sizes.len();
@@ -138,8 +143,6 @@ fn densify(values: &Tensor, indices: &Tensor, shape: Shape) -> Result<Tensor> {
         let position = position.ok_or_else(|| invalid!("index {index:?} is outside {sizes}"))?;
         match values.dtype() {
             DType::String => copy_element::<ByteString>(values, at, &mut dense, position)?,
-            // Writing these as bytes would check the whole tensor each time.
-            DType::Bool => copy_element::<bool>(values, at, &mut dense, position)?,
             dtype => {
                 let width = dtype.size().unwrap_or(0);
                 let value = &values.as_bytes()?[at * width..][..width];
