@@ -48,11 +48,15 @@ pub(crate) fn prefetch(address: *const u8) {
 ///
 /// Only what is inlined into `$body` gets the set's instructions, hence the many `inline(always)`.
 macro_rules! dispatch {
-    ($cpu:expr, $simd:ident => $body:expr) => {{
+    ($cpu:expr, $simd:ident => $body:expr) => {
+        $crate::simd::dispatch!($cpu, fearless_simd::Avx512 as Avx512 | Amx, $simd => $body)
+    };
+    // The levels that are named get the token `$wide`, and the other x86 levels get AVX2.
+    ($cpu:expr, $wide:ty as $($level:ident)|+, $simd:ident => $body:expr) => {{
         macro_rules! run_with {
             ($token:expr) => {{
                 let $simd = $token;
-                fearless_simd::Simd::vectorize(
+                $crate::registers::Registers::compile(
                     $simd,
                     #[inline(always)]
                     || $body,
@@ -61,17 +65,15 @@ macro_rules! dispatch {
         }
         #[allow(unused_unsafe, reason = "the caller may be in an unsafe block")]
         match $cpu.isa() {
+            $crate::Isa::Portable => run_with!($crate::simd::portable()),
             #[cfg(target_arch = "x86_64")]
-            $crate::Isa::Avx512 | $crate::Isa::Amx => {
-                // SAFETY: a `Cpu` holds only an instruction set that was detected.
-                run_with!(unsafe { fearless_simd::Avx512::assume_supported() })
-            }
+            // SAFETY: a `Cpu` holds only an instruction set that was detected.
+            $($crate::Isa::$level)|+ => run_with!(unsafe { <$wide>::assume_supported() }),
             #[cfg(target_arch = "x86_64")]
-            $crate::Isa::Avx2 | $crate::Isa::Skylake => {
-                // SAFETY: as above.
-                run_with!(unsafe { fearless_simd::Avx2::assume_supported() })
-            }
-            _ => run_with!($crate::simd::portable()),
+            // SAFETY: as above.
+            _ => run_with!(unsafe { fearless_simd::Avx2::assume_supported() }),
+            #[cfg(not(target_arch = "x86_64"))]
+            _ => unreachable!("only x86 has other levels"),
         }
     }};
 }

@@ -89,7 +89,7 @@ impl Tensor {
         self.len == 0
     }
 
-    /// The elements, if `T` is their type.
+    /// The elements, if `T` is their type. A slice of `bool` is checked whole, so take it once.
     #[inline]
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.expect_dtype(T::DTYPE)?;

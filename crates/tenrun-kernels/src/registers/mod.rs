@@ -16,30 +16,11 @@ pub(crate) use avx512::Avx512Core;
 
 /// [`dispatch`](crate::simd::dispatch) for a body that needs only [`Registers`].
 macro_rules! dispatch_widest {
-    ($cpu:expr, $simd:ident => $body:expr) => {{
-        macro_rules! run_with {
-            ($token:expr) => {{
-                let $simd = $token;
-                $crate::registers::Registers::compile(
-                    $simd,
-                    #[inline(always)]
-                    || $body,
-                )
-            }};
-        }
-        #[allow(unused_unsafe, reason = "the caller may be in an unsafe block")]
-        match $cpu.isa() {
-            #[cfg(target_arch = "x86_64")]
-            $crate::Isa::Skylake | $crate::Isa::Avx512 | $crate::Isa::Amx => {
-                // SAFETY: a `Cpu` holds only an instruction set that was detected.
-                run_with!(unsafe { $crate::registers::Avx512Core::assume_supported() })
-            }
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: as above.
-            $crate::Isa::Avx2 => run_with!(unsafe { fearless_simd::Avx2::assume_supported() }),
-            _ => run_with!($crate::simd::portable()),
-        }
-    }};
+    ($cpu:expr, $simd:ident => $body:expr) => {
+        $crate::simd::dispatch!(
+            $cpu, $crate::registers::Avx512Core as Skylake | Avx512 | Amx, $simd => $body
+        )
+    };
 }
 pub(crate) use dispatch_widest;
 

@@ -90,6 +90,16 @@ fn sparse_initializers_take_positions_or_coordinates() {
     }
 }
 
+/// Checking every flag for each one set would take hours.
+#[test]
+fn a_sparse_initializer_may_hold_millions_of_flags() {
+    let values = store(&Tensor::from(vec![true; 500_000]), "y").unwrap();
+    let indices = store(&(0..500_000i64).map(|at| 4 * at + 1).collect(), "").unwrap();
+    let mut model = opset(18);
+    model.graph.sparse_initializer.push(SparseTensor { values, indices, dims: vec![2_000_000] });
+    model.gives("y", Tensor::from_fn([2_000_000], |at| at % 4 == 1).unwrap());
+}
+
 #[test]
 fn a_cut_or_changed_file_never_panics() {
     let model = opset(18).input("x", counting(&[1, 1, 3])).constant("w", counting(&[1, 1, 2]));

@@ -3,12 +3,12 @@
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder, ImageFormat};
-use tenrun_tensor::{DType, Shape, Tensor};
+use tenrun_tensor::{DType, Tensor};
 
 use super::{PayloadError, Result, malformed};
 
 const FORMAT: &str = "MXNet image record";
-const MAX_SAMPLES: usize = 1 << 29;
+const MAX_PIXEL_BYTES: u64 = 512 << 20;
 
 /// A label, two identifiers and an encoded image.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,17 +69,13 @@ impl<'a> ImageRecord<'a> {
 
     /// The shape of [`pixels`](Self::pixels), from the image's header alone.
     pub fn image_shape(&self) -> Result<[usize; 3]> {
-        tenrun_tensor::image::read_shape(self.image).map_err(undecodable)
+        Ok(tenrun_tensor::image::read_shape(self.image)?)
     }
 
     /// The image as `[height, width, channels]`: grey, grey and alpha, RGB or RGBA (not OpenCV's
-    /// BGR). Elements are `uint8`, or `uint16` for a 16-bit PNG. Over 2²⁹ of them are refused.
+    /// BGR). Elements are `uint8`, or `uint16` for a 16-bit PNG. Over 512 MiB of them are refused.
     pub fn pixels(&self) -> Result<Tensor> {
-        let samples = Shape::from(self.image_shape()?).element_count()?;
-        if samples > MAX_SAMPLES {
-            return Err(bad_image(format!("it has {samples} samples; the limit is {MAX_SAMPLES}")));
-        }
-        tenrun_tensor::image::read(self.image).map_err(undecodable)
+        Ok(tenrun_tensor::image::read(self.image, MAX_PIXEL_BYTES)?)
     }
 }
 
@@ -88,14 +84,6 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N]> {
     let (&field, rest) = bytes.split_first_chunk().ok_or_else(too_short)?;
     *bytes = rest;
     Ok(field)
-}
-
-fn undecodable(error: tenrun_tensor::Error) -> PayloadError {
-    use tenrun_tensor::Error::{Malformed, Unsupported};
-    match error {
-        Malformed(reason) | Unsupported(reason) => bad_image(reason),
-        other => other.into(),
-    }
 }
 
 fn bad_image(reason: impl ToString) -> PayloadError {

@@ -159,6 +159,17 @@ fn a_cut_jpeg_has_a_shape_but_no_pixels() {
 }
 
 #[test]
+fn an_image_over_the_limit_is_refused_unread() {
+    let mut image = encode_jpeg(&Tensor::zeros(DType::U8, [8, 8, 3]).unwrap(), 95).unwrap();
+    let frame = image.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
+    image[frame + 5..][..4].copy_from_slice([16_000u16.to_be_bytes(); 2].as_flattened());
+    let record = ImageRecord { label: Tensor::scalar(0f32), id: 0, id2: 0, image: &image };
+    assert_eq!(record.image_shape().unwrap(), [16_000, 16_000, 3]);
+    let message = record.pixels().unwrap_err().to_string();
+    assert!(message.contains("768000000 bytes; the limit is 536870912"), "{message}");
+}
+
+#[test]
 fn payloads_are_recognised_and_cut_ones_refused() {
     let files = [
         ("examples.tfrecord", PayloadKind::Example),

@@ -16,9 +16,15 @@ const START_OF_SCAN: u8 = 0xda;
 /// The samples of a PNG or JPEG file as they are stored, whatever its EXIF data says.
 ///
 /// The shape is `[height, width, channels]`: grey, grey and alpha, RGB or RGBA. Elements are
-/// `uint8`, or `uint16` for a 16-bit PNG.
-pub fn read(file: &[u8]) -> Result<Tensor> {
-    samples(file, open_whole(file)?)
+/// `uint8`, or `uint16` for a 16-bit PNG. More than `max_bytes` of them are refused unread.
+pub fn read(file: &[u8], max_bytes: u64) -> Result<Tensor> {
+    let decoder = open_whole(file)?;
+    let bytes = decoder.total_bytes();
+    if bytes > max_bytes {
+        let reason = format!("the image takes {bytes} bytes; the limit is {max_bytes}");
+        return Err(Error::Unsupported(reason));
+    }
+    samples(file, decoder)
 }
 
 /// The shape that [`read`] gives, from the header alone.
@@ -78,7 +84,8 @@ fn samples(file: &[u8], decoder: impl ImageDecoder) -> Result<Tensor> {
     let colour = decoder.color_type();
     let is_deep = colour.bytes_per_pixel() > colour.channel_count();
     let mut samples = Tensor::zeros(if is_deep { DType::U16 } else { DType::U8 }, shape(&decoder))?;
-    // A progressive JPEG is first decoded whole, into two-byte coefficients.
+    // A progressive JPEG is first decoded whole, into two-byte coefficients. A PNG is decoded by
+    // rows, within the limit that it was opened with.
     let _scratch =
         Budget::reserve(if file.starts_with(&START_OF_IMAGE) { 2 * samples.len() } else { 0 })?;
     Interrupt::check()?;
