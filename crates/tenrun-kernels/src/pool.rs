@@ -1,7 +1,8 @@
 //! A thread pool for jobs that last microseconds.
 //!
 //! A job's tasks are dealt out in one run per thread, so that a thread meets the same part of a
-//! tensor step after step. A thread that finishes its run helps with the others'. The caller never
+//! tensor step after step. A thread that finishes its run helps with the others', from their far
+//! ends, which leaves both with the parts that they will have in the next step. The caller never
 //! waits for a worker that has not arrived yet, so a sleeping worker delays nothing.
 
 use std::any::Any;
@@ -41,8 +42,9 @@ struct OwnLine<T>(T);
 
 struct Shared {
     board: OwnLine<Board>,
-    /// For each thread's run of tasks, the next one that nobody has taken.
-    cursors: Box<[OwnLine<AtomicUsize>]>,
+    /// For each thread's run of tasks, those that nobody has taken: the first in the low half, and
+    /// the one past the last in the high half.
+    runs: Box<[OwnLine<AtomicU64>]>,
     sleepers: AtomicUsize,
     closed: AtomicBool,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
@@ -73,7 +75,7 @@ impl Pool {
     pub fn new(threads: usize) -> Arc<Self> {
         let shared = Shared {
             board: OwnLine(Board { state: AtomicU64::new(0), job: UnsafeCell::new(NO_JOB) }),
-            cursors: (0..threads.clamp(1, MAX_THREADS)).map(|_| OwnLine::default()).collect(),
+            runs: (0..threads.clamp(1, MAX_THREADS)).map(|_| OwnLine::default()).collect(),
             sleepers: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
             panic: Mutex::new(None),
@@ -90,12 +92,13 @@ impl Pool {
 
     /// How many threads work on a job, the caller's included.
     pub fn threads(&self) -> usize {
-        self.shared.cursors.len()
+        self.shared.runs.len()
     }
 
     /// Runs tasks `0..count`. No two tasks that run at once get the same thread index.
     pub(crate) fn run(&self, count: usize, task: Task<'_>) {
-        if count < 2 || self.threads() == 1 || self.busy.0.swap(true, Acquire) {
+        let is_shareable = (2..=u32::MAX as usize).contains(&count) && self.threads() > 1;
+        if !is_shareable || self.busy.0.swap(true, Acquire) {
             return (0..count).for_each(|index| task(index, 0));
         }
         let job = Job { count, task };
@@ -141,8 +144,9 @@ impl Shared {
     /// # Safety
     /// The caller must hold `Pool::busy`, and must call `close` while `job` still lives.
     unsafe fn open(&self, job: Job<'_>) {
-        for (thread, cursor) in self.cursors.iter().enumerate() {
-            cursor.0.store(self.run_start(job, thread), Relaxed);
+        for (thread, run) in self.runs.iter().enumerate() {
+            let [first, end] = [thread, thread + 1].map(|it| self.run_start(job, it) as u64);
+            run.0.store(first | end << 32, Relaxed);
         }
         // SAFETY: no worker is inside, and none is left inside once `close` has returned.
         unsafe { *self.board.0.job.get() = std::mem::transmute::<Job<'_>, Job<'static>>(job) };
@@ -160,16 +164,14 @@ impl Shared {
     }
 
     fn run_start(&self, job: Job<'_>, thread: usize) -> usize {
-        let threads = self.cursors.len();
+        let threads = self.runs.len();
         job.count / threads * thread + thread.min(job.count % threads)
     }
 
     fn work(&self, job: Job<'_>, thread: usize) {
         let take_tasks = || {
-            for owner in (thread..self.cursors.len()).chain(0..thread) {
-                let (cursor, end) = (&self.cursors[owner].0, self.run_start(job, owner + 1));
-                let advance = |index| (index < end).then(|| index + 1);
-                while let Ok(index) = cursor.fetch_update(Relaxed, Relaxed, advance) {
+            for owner in (thread..self.runs.len()).chain(0..thread) {
+                while let Some(index) = take(&self.runs[owner].0, owner == thread) {
                     (job.task)(index, thread);
                 }
             }
@@ -212,6 +214,17 @@ impl Shared {
         }
         !self.closed.load(SeqCst)
     }
+}
+
+/// Takes the first task of a run, or else its last.
+fn take(run: &AtomicU64, from_front: bool) -> Option<usize> {
+    let ends = |run: u64| (run as u32 as usize, (run >> 32) as usize);
+    let shorten = |run| {
+        let (first, end) = ends(run);
+        (first < end).then(|| if from_front { run + 1 } else { run - (1 << 32) })
+    };
+    let (first, end) = ends(run.fetch_update(Relaxed, Relaxed, shorten).ok()?);
+    Some(if from_front { first } else { end - 1 })
 }
 
 fn spin_until(condition: impl Fn() -> bool) -> bool {

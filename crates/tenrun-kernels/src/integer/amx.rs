@@ -1,24 +1,30 @@
 //! Sums of products on Intel's matrix unit, whose eight registers each hold sixteen rows of 64 bytes.
 //!
 //! Sixteen blocks of a panel are such a register as they lie, so the weights are those of
-//! [`Method::Quads`](super::Method::Quads). The rows are gathered, since they must be evenly spaced.
+//! [`Method::Quads`](super::Method::Quads). The rows of a register must be evenly spaced, so they
+//! are read where they lie if those of a [`Lattice`] are, and gathered otherwise.
 
 #![cfg_attr(not(target_arch = "x86_64"), allow(unused))]
 
+use std::array;
 use std::mem::MaybeUninit;
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
+use smallvec::SmallVec;
 
 use super::lanes::{BLOCK_BYTES, Integers, Sums};
 use super::pack::Panel;
 use super::tile::MAX_PANELS;
+use crate::patches::RowGrid;
 use crate::simd::CACHE_LINE;
 
 /// The rows in a register.
 pub(super) const HEIGHT: usize = 16;
 /// The rows that are multiplied at once.
-pub(super) const BAND: usize = 2 * HEIGHT;
+const BAND: usize = 2 * HEIGHT;
+/// The most rows in [`Bands`].
+pub(super) const MAX_ROWS: usize = 4 * BAND;
 pub(super) const REGISTER_BYTES: usize = HEIGHT * BLOCK_BYTES;
 
 /// Room for the sums of a band of rows.
@@ -37,27 +43,104 @@ fn stride_for(depth: usize) -> usize {
     (depth.div_ceil(BLOCK_BYTES) | 1).saturating_mul(BLOCK_BYTES)
 }
 
-/// The bytes of scratch for [`Gathered::new`].
+/// The bytes of scratch for [`Bands::gathered`].
 pub(super) fn room(rows: usize, depth: usize) -> usize {
     stride_for(depth).saturating_mul(rows.next_multiple_of(HEIGHT)).saturating_add(2 * CACHE_LINE)
 }
 
-/// Rows that are ready for the matrix unit, which this thread holds until they are dropped.
-pub(super) struct Gathered<'a> {
-    levels: &'a [u8],
-    rows: usize,
-    stride: usize,
-    /// The registers that span a row.
-    steps: usize,
+/// Evenly spaced places, of which the last few in each line are not rows: what a convolution's
+/// padding leaves between its windows. Those are multiplied too, and their sums are dropped.
+#[derive(Clone, Copy)]
+pub(super) struct Lattice {
+    /// The bytes from one place to the next.
+    pub stride: usize,
+    /// The rows in a line, and its places.
+    width: usize,
+    pitch: usize,
+    pub places: usize,
 }
 
-impl<'a> Gathered<'a> {
+impl Lattice {
+    /// The lattice of `grid`, if multiplying its gaps costs less than gathering would.
+    pub(super) fn of(grid: &RowGrid, run_len: usize) -> Option<Self> {
+        let ([stride, line, ..], width, rows) = (grid.strides, grid.lens[0], grid.count());
+        let is_on_it = |axis: usize| grid.lens[axis] == 1 || grid.strides[axis] % stride == 0;
+        if width < 2 || !run_len.is_multiple_of(BLOCK_BYTES) || !(1..4).all(is_on_it) {
+            return None;
+        }
+        let pitch = if grid.lens[1] == 1 { width } else { line / stride };
+        let places = (rows / width - 1).checked_mul(pitch)?.checked_add(width)?;
+        let registers = rows.div_ceil(HEIGHT);
+        (pitch >= width && places.div_ceil(HEIGHT) <= registers + registers / 8).then_some(Self {
+            stride,
+            width,
+            pitch,
+            places,
+        })
+    }
+
+    pub(super) fn rows_before(&self, place: usize) -> usize {
+        place / self.pitch * self.width + self.width.min(place % self.pitch)
+    }
+}
+
+/// The places that are multiplied at once.
+struct Band {
+    /// The bytes before the first place.
+    origin: usize,
+    /// Whether it takes two registers.
+    is_tall: bool,
+    /// The row after its last.
+    end: usize,
+}
+
+/// Rows that are ready for the matrix unit.
+pub(super) struct Bands<'a> {
+    levels: &'a [u8],
+    stride: usize,
+    /// A row is made of runs of `steps` registers' width, at these bytes from its start.
+    runs: &'a [usize],
+    steps: usize,
+    bands: SmallVec<[Band; 8]>,
+    /// Each row's place in its band.
+    pub places: [u8; MAX_ROWS],
+}
+
+impl<'a> Bands<'a> {
+    /// Rows that start at rising multiples of `stride`. `None` if `levels` is shorter than a band.
+    pub(super) fn in_place(
+        levels: &'a [u8],
+        starts: &[usize],
+        runs: &'a [usize],
+        run_len: usize,
+        stride: usize,
+    ) -> Option<Self> {
+        let steps = run_len.div_ceil(BLOCK_BYTES);
+        let last_start = levels.len().checked_sub(runs.iter().max()? + steps * BLOCK_BYTES)?;
+        let (mut bands, mut places, mut row) = (SmallVec::new(), [0; MAX_ROWS], 0);
+        while let Some(&first) = starts.get(row) {
+            let within = |places: usize| starts.partition_point(|&it| it < first + places * stride);
+            let (end, is_tall) = (within(BAND), within(BAND) > within(HEIGHT));
+            // A band that would pass the end of the levels starts earlier.
+            let span = (if is_tall { BAND } else { HEIGHT } - 1) * stride;
+            let mut place = (first + span).saturating_sub(last_start).div_ceil(stride);
+            let origin = first.checked_sub(place * stride)?;
+            for row in row..end {
+                while origin + place * stride < starts[row] {
+                    place += 1;
+                }
+                places[row] = place as u8;
+            }
+            assert!(place * stride <= span);
+            bands.push(Band { origin, is_tall, end });
+            row = end;
+        }
+        Some(Self { levels, stride, runs, steps, bands, places })
+    }
+
     /// Joins the runs of each row. Zeros follow them, to cancel what follows a panel.
-    ///
-    /// # Safety
-    /// The CPU must have [`Isa::Amx`](crate::Isa::Amx), and the thread no other of these.
     #[inline(always)]
-    pub(super) unsafe fn new<S: Integers>(
+    pub(super) fn gathered<S: Integers>(
         simd: S,
         left: &[u8],
         [starts, runs]: [&[usize]; 2],
@@ -83,46 +166,56 @@ impl<'a> Gathered<'a> {
                 row[depth..][..BLOCK_BYTES].fill(0);
             }
         }
-        // SAFETY: by the contract above.
-        unsafe { step!("ldtilecfg [{}]", in(reg) &WHOLE_REGISTERS) };
-        Self { levels, rows: starts.len(), stride, steps: depth.div_ceil(BLOCK_BYTES) }
+        let starts = &array::from_fn::<_, MAX_ROWS, _>(|row| row * stride)[..starts.len()];
+        Self::in_place(levels, starts, &[0], depth, stride).expect("whole registers")
     }
 
-    /// Multiplies the band from row `top` on.
+    /// Multiplies the band that row `top` is in, and gives the row after its last.
     ///
     /// # Safety
-    /// The panels must be as deep as the rows, and a register's bytes readable after each.
+    /// The thread must hold the [`Unit`]. The panels must be as deep as the rows, and a register's
+    /// bytes readable after each.
     #[inline(always)]
     pub(super) unsafe fn multiply<S: Integers>(
         &self,
         top: usize,
         panels: &[Panel<'_>],
         sums: &mut BandSums<S>,
-    ) {
+    ) -> usize {
+        let band = self.bands.iter().find(|band| band.end > top).expect("a row of these");
         for (index, pair) in panels.chunks(2).enumerate() {
             let sums = sums.as_mut_ptr().cast::<u8>().wrapping_add(2 * index * BLOCK_BYTES);
-            let multiply = match (self.rows - top > HEIGHT, pair.len() > 1) {
+            let multiply = match (band.is_tall, pair.len() > 1) {
                 (true, true) => Self::registers::<true, true>,
                 (true, false) => Self::registers::<true, false>,
                 (false, true) => Self::registers::<false, true>,
                 (false, false) => Self::registers::<false, false>,
             };
             // SAFETY: the same contract.
-            unsafe { multiply(self, top, pair, sums) };
+            unsafe { multiply(self, band.origin, pair, sums) };
         }
+        band.end
     }
 
     /// Sums in registers 0 to 3, levels in 4 and 5, and weights in 6 and 7.
     unsafe fn registers<const TALL: bool, const WIDE: bool>(
         &self,
-        top: usize,
+        origin: usize,
         panels: &[Panel<'_>],
         sums: *mut u8,
     ) {
         const SUMS_STRIDE: usize = MAX_PANELS * BLOCK_BYTES;
+        let Self { stride, runs, steps, .. } = *self;
+        let mut weights = [0, usize::from(WIDE)].map(|panel| panels[panel].blocks.as_ptr());
         macro_rules! load {
-            ($register:literal, $start:expr, $stride:expr) => {
-                step!(concat!("tileloadd tmm", $register, ", [{} + {}]"), in(reg) $start, in(reg) $stride)
+            ($register:literal, $levels:expr) => {
+                step!(concat!("tileloadd tmm", $register, ", [{} + {}]"), in(reg) $levels, in(reg) stride)
+            };
+        }
+        // Weights stream past the L1 cache, where the levels stay.
+        macro_rules! stream {
+            ($register:literal, $weights:expr) => {
+                step!(concat!("tileloaddt1 tmm", $register, ", [{} + {}]"), in(reg) $weights, in(reg) BLOCK_BYTES)
             };
         }
         macro_rules! store {
@@ -131,26 +224,27 @@ impl<'a> Gathered<'a> {
                 step!(concat!("tilestored [{} + {}], tmm", $register), in(reg) start, in(reg) SUMS_STRIDE)
             }};
         }
-        let Self { stride, steps, .. } = *self;
         // SAFETY: there is room for whole registers of rows and of sums, and the caller's panels.
         unsafe {
             step!("tilezero tmm0", "tilezero tmm1", "tilezero tmm2", "tilezero tmm3");
-            for at in 0..steps {
-                let levels = self.levels.as_ptr().add(top * stride + at * BLOCK_BYTES);
-                let weights = |panel: usize| panels[panel].blocks.as_ptr().add(at * REGISTER_BYTES);
-                load!(4, levels, stride);
-                load!(6, weights(0), BLOCK_BYTES);
-                step!("tdpbusd tmm0, tmm4, tmm6");
-                if WIDE {
-                    load!(7, weights(1), BLOCK_BYTES);
-                    step!("tdpbusd tmm1, tmm4, tmm7");
-                }
-                if TALL {
-                    load!(5, levels.add(HEIGHT * stride), stride);
-                    step!("tdpbusd tmm2, tmm5, tmm6");
-                }
-                if TALL && WIDE {
-                    step!("tdpbusd tmm3, tmm5, tmm7");
+            for run in runs {
+                for step in 0..steps {
+                    let levels = self.levels.as_ptr().add(origin + run + step * BLOCK_BYTES);
+                    load!(4, levels);
+                    stream!(6, weights[0]);
+                    step!("tdpbusd tmm0, tmm4, tmm6");
+                    if WIDE {
+                        stream!(7, weights[1]);
+                        step!("tdpbusd tmm1, tmm4, tmm7");
+                    }
+                    if TALL {
+                        load!(5, levels.add(HEIGHT * stride));
+                        step!("tdpbusd tmm2, tmm5, tmm6");
+                    }
+                    if TALL && WIDE {
+                        step!("tdpbusd tmm3, tmm5, tmm7");
+                    }
+                    weights = weights.map(|at| at.wrapping_add(REGISTER_BYTES));
                 }
             }
             store!(0, 0, 0);
@@ -167,9 +261,22 @@ impl<'a> Gathered<'a> {
     }
 }
 
-impl Drop for Gathered<'_> {
+/// The matrix unit, which this thread holds until it is dropped.
+pub(super) struct Unit(());
+
+impl Unit {
+    /// # Safety
+    /// The CPU must have [`Isa::Amx`](crate::Isa::Amx), and the thread no other of these.
+    pub(super) unsafe fn hold() -> Self {
+        // SAFETY: by the contract above.
+        unsafe { step!("ldtilecfg [{}]", in(reg) &WHOLE_REGISTERS) };
+        Self(())
+    }
+}
+
+impl Drop for Unit {
     fn drop(&mut self) {
-        // SAFETY: `new` was promised the unit.
+        // SAFETY: `hold` was promised the unit.
         unsafe { step!("tilerelease") };
     }
 }

@@ -34,10 +34,15 @@ pub(super) fn fill<S: Integers, T>(
     }
 }
 
-/// The first levels of `bytes`, less the zero point.
+/// Reads the first levels of some bytes, less the zero point.
 #[inline(always)]
-fn centred<S: Integers>(simd: S, bytes: &[u8], encoding: Encoding) -> Wide<S> {
-    (simd.read_levels(bytes, encoding) - i32::from(encoding.zero())).to_float()
+fn centring<S: Integers>(simd: S, encoding: Encoding) -> impl Fn(&[u8]) -> Wide<S> {
+    // One instruction both flips a level and puts it in the low bits of a float.
+    let bits = WHOLE.to_bits() as i32 | i32::from(encoding.flip());
+    let zero = WHOLE + f32::from(encoding.zero());
+    inlined!(move |bytes: &[u8]| {
+        (simd.widen_to_sums(simd.read_bytes(bytes)) ^ bits).bitcast::<Wide<S>>() - zero
+    })
 }
 
 /// Finds the nearest byte for each number, and the lowest for NaN.
@@ -50,7 +55,7 @@ pub fn quantize(cpu: &Cpu, input: &[f32], encoding: Encoding, output: &mut [u8])
     cpu.for_each_chunk(output, UNIT, UNIT, |first, output| {
         let input = &input[first * UNIT..][..output.len()];
         dispatch!(cpu, simd => {
-            fill(simd, rounding, [input; 2], output, inlined!(|x: &[f32], _: &[f32]| simd.read(x) / scale));
+            fill(simd, rounding, [input; 2], output, inlined!(move |x: &[f32], _: &[f32]| simd.read(x) / scale));
         });
     });
 }
@@ -79,7 +84,7 @@ pub fn dequantize(cpu: &Cpu, input: &[u8], encoding: Encoding, output: &mut [f32
     cpu.for_each_chunk(output, UNIT, UNIT, |first, output| {
         let vectors = output.chunks_mut(WIDE).zip(input[first * UNIT..].chunks(WIDE));
         dispatch!(cpu, simd => for (output, bytes) in vectors {
-            simd.write(output, centred(simd, bytes, encoding) * encoding.scale);
+            simd.write(output, centring(simd, encoding)(bytes) * encoding.scale);
         });
     });
 }
@@ -141,7 +146,7 @@ pub struct Combination {
 /// If `left` and `output` differ in length, or are not a whole number of repeats.
 pub fn combine(cpu: &Cpu, how: &Combination, left: &[u8], right: &[u8], output: &mut [u8]) {
     assert!(left.len() == output.len() && left.len().is_multiple_of(right.len()));
-    let (rounding, [first, second]) = (Rounding::within(how.output, how.bounds), how.inputs);
+    let rounding = Rounding::within(how.output, how.bounds);
     let factors = how.inputs.map(|input| input.scale / how.output.scale);
     let repeats = right.len() < left.len();
     let unit = if repeats { right.len() } else { UNIT };
@@ -149,16 +154,18 @@ pub fn combine(cpu: &Cpu, how: &Combination, left: &[u8], right: &[u8], output: 
         let (len, right) =
             if repeats { (unit, right) } else { (output.len(), &right[index * unit..]) };
         let rows = output.chunks_mut(len).zip(left[index * unit..].chunks(len));
-        dispatch!(cpu, simd => for (output, left) in rows {
-            let inputs = [&left[..output.len()], &right[..output.len()]];
-            let left = inlined!(|bytes: &[u8]| centred(simd, bytes, first));
-            let right = inlined!(|bytes: &[u8]| centred(simd, bytes, second));
-            if how.multiplies {
-                let factor = factors[0] * second.scale;
-                fill(simd, rounding, inputs, output, inlined!(|x: &[u8], y: &[u8]| left(x) * right(y) * factor));
-            } else {
-                let [a, b] = factors;
-                fill(simd, rounding, inputs, output, inlined!(|x: &[u8], y: &[u8]| left(x).mul_add(a, right(y) * b)));
+        dispatch!(cpu, simd => {
+            // Copies, which the compiler knows that no store changes.
+            let (how, rounding, [a, b]) = (*how, rounding, factors);
+            let [first, second] = how.inputs.map(inlined!(|encoding| centring(simd, encoding)));
+            for (output, left) in rows {
+                let inputs = [&left[..output.len()], &right[..output.len()]];
+                if how.multiplies {
+                    let factor = a * how.inputs[1].scale;
+                    fill(simd, rounding, inputs, output, inlined!(|x: &[u8], y: &[u8]| first(x) * second(y) * factor));
+                } else {
+                    fill(simd, rounding, inputs, output, inlined!(|x: &[u8], y: &[u8]| first(x).mul_add(a, second(y) * b)));
+                }
             }
         });
     });

@@ -1,10 +1,10 @@
 //! Maximum and average pooling of bytes.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x16;
+use fearless_simd::u8x64;
 
 use super::Encoding;
-use super::lanes::{Integers, Rounding, Sums, quarters};
+use super::lanes::{BLOCK_BYTES, Integers, Rounding, Sums, quarters};
 use crate::pooling::Pixel;
 use crate::simd::{dispatch, inlined};
 use crate::wide::{WIDE, Wide};
@@ -30,27 +30,26 @@ pub fn pool(
         let mut pixel = Pixel::before(first, window, input, channels);
         dispatch!(cpu, simd => for output in pixels.chunks_exact_mut(channels) {
             pixel.advance();
-            let divisor = pixel.divisor(pooling);
+            let Some(divisor) = pixel.divisor(pooling) else {
+                keep_greatest(simd, &pixel, from.flip(), output);
+                continue;
+            };
             for (channel, output) in (0..).step_by(WIDE).zip(output.chunks_mut(WIDE)) {
-                let bytes = match divisor {
-                    None => greatest(simd, &pixel, channel, from.flip()),
-                    Some(divisor) => {
-                        let mean = sum(simd, &pixel, channel, from) / divisor;
-                        quarters(simd.round_to_bytes([mean * factor; 4], rounding))[0]
-                    }
-                };
-                simd.write_bytes(output, bytes);
+                let mean = sum(simd, &pixel, channel, from) / divisor;
+                simd.write_bytes(output, quarters(simd.round_to_bytes([mean * factor; 4], rounding))[0]);
             }
         });
     });
 }
 
 #[inline(always)]
-fn greatest<S: Integers>(simd: S, pixel: &Pixel<'_, u8>, channel: usize, flip: u8) -> u8x16<S> {
-    let mut greatest = u8x16::splat(simd, 0);
-    let include = inlined!(|bytes: &[u8]| greatest = greatest.max(simd.read_bytes(bytes) ^ flip));
-    pixel.for_each_tap(channel, include);
-    greatest ^ flip
+fn keep_greatest<S: Integers>(simd: S, pixel: &Pixel<'_, u8>, flip: u8, output: &mut [u8]) {
+    for (channel, output) in (0..).step_by(BLOCK_BYTES).zip(output.chunks_mut(BLOCK_BYTES)) {
+        let mut most = u8x64::splat(simd, 0);
+        let include = inlined!(|bytes: &[u8]| most = most.max(simd.read_block(bytes) ^ flip));
+        pixel.for_each_tap(channel, include);
+        simd.write_block(output, most ^ flip);
+    }
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::amx::{self, Gathered};
+use super::amx::{self, Bands, Lattice, Unit};
 use super::layer::Job;
 use super::left::{Line, SLACK};
 use super::pack::Packing;
@@ -15,12 +15,12 @@ use crate::walk::volume;
 use crate::wide::WIDE;
 use crate::{Cpu, Isa, Window};
 
-const MAX_BLOCK_ROWS: usize = 4 * amx::BAND;
+const MAX_BLOCK_ROWS: usize = amx::MAX_ROWS;
 
 /// What multiplies: the vectors, or the matrix unit.
 #[derive(Clone, Copy)]
 struct Engine {
-    gathers: bool,
+    has_bands: bool,
     /// Blocks are made of this many rows at a time, up to `block_rows`.
     row_unit: usize,
     block_rows: usize,
@@ -32,14 +32,14 @@ struct Engine {
 
 impl Engine {
     const VECTORS: Self = Self {
-        gathers: false,
+        has_bands: false,
         row_unit: ROW_UNIT,
         block_rows: 12 * ROW_UNIT,
         products_per_cost: 16,
         least_panels: 4,
     };
     const MATRIX_UNIT: Self = Self {
-        gathers: true,
+        has_bands: true,
         row_unit: amx::HEIGHT,
         block_rows: MAX_BLOCK_ROWS,
         products_per_cost: 64,
@@ -60,7 +60,7 @@ impl Engine {
     /// The bytes of scratch for a block's gathered rows.
     fn room(self, layer: &Layer, rows: usize) -> usize {
         let rows = rows.min(self.block_rows);
-        if self.gathers { amx::room(rows, Packing::new(layer).padded_depth()) } else { 0 }
+        if self.has_bands { amx::room(rows, Packing::new(layer).padded_depth()) } else { 0 }
     }
 }
 
@@ -98,8 +98,9 @@ pub(super) fn run(job: &Job<'_>, images: &mut [u8]) {
     runs.iter_mut().for_each(|offset| *offset *= layer.method.level_bytes());
     let [height, width] = tile_size(cpu, layer.method);
     let engine = Engine::choose(cpu, layer, window);
-    Product { job, engine, packing, levels, grid: patches.grid(), runs: &runs, height, width }
-        .share_out();
+    let grid = patches.grid();
+    let lattice = engine.has_bands.then(|| Lattice::of(&grid, packing.padded_run_len())).flatten();
+    Product { job, engine, packing, levels, grid, lattice, runs: &runs, height, width }.share_out();
 }
 
 struct Product<'a> {
@@ -109,6 +110,8 @@ struct Product<'a> {
     /// `None` if each block converts its own.
     levels: Option<&'a [u8]>,
     grid: RowGrid,
+    /// Blocks are cut from its places, if there is one.
+    lattice: Option<Lattice>,
     /// In bytes.
     runs: &'a [usize],
     /// The rows in a tile.
@@ -123,10 +126,12 @@ impl Product<'_> {
         let (rows, groups, panels) =
             (self.grid.count(), layer.filter.groups, self.packing.panels_per_group);
         let Engine { row_unit, block_rows, products_per_cost, least_panels, .. } = self.engine;
-        let (units, strips) = (rows.div_ceil(row_unit), panels.div_ceil(self.width));
+        let places = self.lattice.map_or(rows, |lattice| lattice.places);
+        let row_at = |place| rows.min(self.lattice.map_or(place, |it| it.rows_before(place)));
+        let (units, strips) = (places.div_ceil(row_unit), panels.div_ceil(self.width));
         let cost = volume(&[rows.max(row_unit), layer.depth() + 2 * WIDE, groups * panels * WIDE]);
         let (tasks, threads) = (cpu.task_count(cost / products_per_cost), cpu.threads());
-        let mut blocks = rows.div_ceil(block_rows);
+        let mut blocks = places.div_ceil(block_rows);
         // Threads share out the larger operand, and all read the smaller.
         if rows > panels * WIDE && tasks > 1 {
             blocks = blocks.next_multiple_of(threads).min(units);
@@ -138,13 +143,17 @@ impl Product<'_> {
         let pieces = groups * blocks * parts;
         let tasks = tasks.min(pieces);
         self.job.for_each_task(tasks, &|task, scratch| {
+            // SAFETY: only a CPU with the matrix unit has bands, and tasks do not nest.
+            let _unit = self.engine.has_bands.then(|| unsafe { Unit::hold() });
             for piece in share(pieces, tasks, task) {
                 let (block, part, group) =
                     (piece % blocks, piece / blocks % parts, piece / blocks / parts);
                 let (units, strips) = (share(units, blocks, block), share(strips, parts, part));
-                let rows = units.start * row_unit..rows.min(units.end * row_unit);
+                let rows = row_at(units.start * row_unit)..row_at(units.end * row_unit);
                 let panels = strips.start * self.width..panels.min(strips.end * self.width);
-                self.run_piece(group, rows, panels, scratch);
+                if !rows.is_empty() {
+                    self.run_piece(group, rows, panels, scratch);
+                }
             }
         });
     }
@@ -167,10 +176,13 @@ impl Product<'_> {
             scratch
         });
         let left = &left[group * layer.filter.inputs * layer.method.level_bytes()..];
-        let gathered = self.engine.gathers.then(|| {
-            let (places, run_len) = ([starts, self.runs], self.packing.padded_run_len());
-            // SAFETY: only a CPU with the matrix unit gathers, and a piece at a time.
-            unsafe { dispatch!(cpu, simd => Gathered::new(simd, left, places, run_len, room)) }
+        let bands = self.engine.has_bands.then(|| {
+            let (runs, run_len) = (self.runs, self.packing.padded_run_len());
+            let in_place =
+                self.lattice.and_then(|it| Bands::in_place(left, starts, runs, run_len, it.stride));
+            in_place.unwrap_or_else(
+                || dispatch!(cpu, simd => Bands::gathered(simd, left, [starts, runs], run_len, room)),
+            )
         });
         let levels = match input {
             Input::Bytes(_, encoding) => Levels::Short(encoding.zero()),
@@ -196,7 +208,7 @@ impl Product<'_> {
                 runs: self.runs,
                 turns,
                 levels,
-                gathered: gathered.as_ref(),
+                bands: bands.as_ref(),
                 panels: &weights[..count],
                 finish,
                 top: rows.start,

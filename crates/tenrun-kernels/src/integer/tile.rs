@@ -6,7 +6,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::Method;
-use super::amx::{BAND, BandSums, Gathered};
+use super::amx::{BandSums, Bands};
 use super::finish::{Columns, Finish};
 use super::lanes::{Integers, Multiplier, Sums};
 use super::left::Line;
@@ -38,7 +38,7 @@ pub(super) enum Levels<'a> {
 /// Rows of levels, and the panels that they are multiplied by.
 ///
 /// The unsafe methods need each run and panel to be readable, and their part of the output to be
-/// this thread's.
+/// this thread's. With bands, the thread must hold the matrix unit.
 pub(super) struct Strip<'a> {
     pub left: *const u8,
     /// The levels before each row.
@@ -48,7 +48,7 @@ pub(super) struct Strip<'a> {
     pub turns: usize,
     pub levels: Levels<'a>,
     /// The same rows, if the matrix unit is to multiply them.
-    pub gathered: Option<&'a Gathered<'a>>,
+    pub bands: Option<&'a Bands<'a>>,
     /// One for every sixteen columns; several only where [`tile_size`] allows.
     pub panels: &'a [Panel<'a>],
     pub finish: &'a Finish<'a>,
@@ -98,7 +98,7 @@ impl Strip<'_> {
         unsafe {
             if cfg!(target_arch = "aarch64") && simd.has_signed_quads() {
                 self.largest_tiles::<S, SIGNED_QUADS>(simd)
-            } else if const { <S as Lanes>::LANES == WIDE } && self.gathered.is_some() {
+            } else if const { <S as Lanes>::LANES == WIDE } && self.bands.is_some() {
                 self.whole_strip::<S, 4, BANDS>(simd)
             } else {
                 self.largest_tiles::<S, QUADS>(simd)
@@ -167,14 +167,20 @@ impl Strip<'_> {
                     *start =
                         panel.totals(simd) * (if TURN == SIGNED_QUADS { 128 } else { 0 } - zero);
                 }
-                let (mut row, end, band) = (0, self.starts.len(), &mut BandSums::uninit());
-                while row + ROWS <= end {
-                    self.tile::<M, ROWS, PANELS, TURN>(unit, row, starts, band, &columns);
-                    row += ROWS;
-                }
-                while row < end {
-                    self.tile::<M, 1, PANELS, TURN>(unit, row, starts, band, &columns);
-                    row += 1;
+                let (mut row, band) = (0, &mut BandSums::uninit());
+                while row < self.starts.len() {
+                    let end = match self.bands {
+                        Some(bands) if TURN == BANDS => bands.multiply(row, self.panels, band),
+                        _ => self.starts.len(),
+                    };
+                    while row + ROWS <= end {
+                        self.tile::<M, ROWS, PANELS, TURN>(unit, row, starts, band, &columns);
+                        row += ROWS;
+                    }
+                    while row < end {
+                        self.tile::<M, 1, PANELS, TURN>(unit, row, starts, band, &columns);
+                        row += 1;
+                    }
                 }
             },
         );
@@ -186,7 +192,7 @@ impl Strip<'_> {
         unit: M,
         row: usize,
         starts: [Sums<M::Finisher>; PANELS],
-        band: &mut BandSums<M::Finisher>,
+        band: &BandSums<M::Finisher>,
         columns: &Columns<'_, M::Finisher, PANELS>,
     ) {
         let level_bytes = if matches!(TURN, WORDS | LONG_WORDS) { 2 } else { 1 };
@@ -260,26 +266,23 @@ impl Strip<'_> {
         }
     }
 
-    /// The first tile of each band has all of it multiplied.
+    /// The rows' band must have been multiplied.
     #[inline(always)]
     unsafe fn add_from_band<M: Multiplier, const ROWS: usize, const PANELS: usize>(
-        &mut self,
+        &self,
         tile: &mut Tile<M, ROWS, PANELS>,
         row: usize,
-        band: &mut BandSums<M::Finisher>,
+        band: &BandSums<M::Finisher>,
     ) {
-        // SAFETY: the same contract. No tile spans two bands, so its sums have been written.
-        unsafe {
-            if let (Some(gathered), 0) = (self.gathered, row % BAND) {
-                gathered.multiply(row, self.panels, band);
-            }
-            let first = band.as_ptr().cast::<Sums<M::Finisher>>().add(row % BAND * MAX_PANELS);
-            unrolled::<ROWS>(inlined!(|row: usize| for panel in 0..PANELS {
-                let sums = tile.unit.sums(tile.sums[row][panel]);
-                tile.sums[row][panel] =
-                    tile.unit.block(sums + first.add(row * MAX_PANELS + panel).read());
-            }));
-        }
+        let Some(bands) = self.bands else { return };
+        let (places, band) = (&bands.places[row..][..ROWS], band.as_ptr().cast::<Sums<_>>());
+        unrolled::<ROWS>(inlined!(|row: usize| for (panel, sums) in
+            tile.sums[row].iter_mut().enumerate()
+        {
+            // SAFETY: by the contract above.
+            let more = unsafe { band.add(usize::from(places[row]) * MAX_PANELS + panel).read() };
+            *sums = tile.unit.block(tile.unit.sums(*sums) + more);
+        }));
     }
 
     #[inline(always)]

@@ -178,6 +178,20 @@ proptest! {
         let window = Window { batch: 1, axes: [WindowAxis::UNIT, axis, WindowAxis { kernel: 1, padding: 0, ..axis }] };
         Case::new(Method::Quads, [groups, inputs, outputs], window, reach).check(from, to);
     }
+
+    /// The matrix unit reads runs of whole registers where they lie, gaps and all.
+    #[test]
+    fn layers_of_whole_registers_are_exact(
+        reach in reaches(), groups in 1..3_usize, batch in 1..3_usize, sides in (1..9_usize, 3..40_usize),
+        kernel in sample::select(&[1, 3][..]), stride in prop_oneof![3 => Just(1), 1 => Just(2_usize)],
+        from in encodings(), to in encodings(),
+    ) {
+        let axis = |side: usize| WindowAxis {
+            input: side, output: side.div_ceil(stride), kernel, stride, padding: kernel / 2, ..WindowAxis::UNIT
+        };
+        let window = Window { batch, axes: [WindowAxis::UNIT, axis(sides.0), axis(sides.1)] };
+        Case::new(Method::Quads, [groups, 64, 140 / kernel], window, reach).check(from, to);
+    }
 }
 
 proptest! {

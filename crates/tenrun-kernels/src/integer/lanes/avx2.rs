@@ -80,19 +80,21 @@ impl Integers for Avx2 {
 
     #[inline(always)]
     fn round_to_bytes(self, [a, b, c, d]: [Wide<Self>; 4], rounding: Rounding) -> u8x64<Self> {
-        let Rounding { most, zero, lowest, flip, .. } = rounding;
+        let Rounding { most, repeated: [zero, lowest, flip], .. } = rounding;
         // SAFETY: the token proves AVX2.
         unsafe {
             // NaN and what is far too low convert to the least integer.
             let words = inlined!(|steps: Wide<Self>| {
                 let (low, high) = self.at_most(steps, most).split();
                 let (low, high) = (_mm256_cvtps_epi32(low.into()), _mm256_cvtps_epi32(high.into()));
-                _mm256_adds_epi16(_mm256_packs_epi32(low, high), _mm256_set1_epi16(zero.into()))
+                _mm256_adds_epi16(_mm256_packs_epi32(low, high), _mm256_set1_epi32(zero))
             });
             let bytes = inlined!(|first, second| {
                 let mixed = _mm256_packus_epi16(words(first), words(second));
                 let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-                u8x32::simd_from(self, _mm256_permutevar8x32_epi32(mixed, order)).max(lowest) ^ flip
+                let levels = _mm256_permutevar8x32_epi32(mixed, order);
+                let held = _mm256_max_epu8(levels, _mm256_set1_epi32(lowest));
+                u8x32::simd_from(self, _mm256_xor_si256(held, _mm256_set1_epi32(flip)))
             });
             bytes(a, b).combine(bytes(c, d))
         }

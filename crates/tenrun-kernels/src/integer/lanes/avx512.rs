@@ -78,7 +78,7 @@ impl Integers for Avx512 {
 
     #[inline(always)]
     fn round_to_bytes(self, [a, b, c, d]: [Wide<Self>; 4], rounding: Rounding) -> u8x64<Self> {
-        let Rounding { most, zero, lowest, flip, .. } = rounding;
+        let Rounding { most, repeated: [zero, lowest, flip], .. } = rounding;
         // SAFETY: the token proves AVX-512.
         unsafe {
             // NaN and what is far too low convert to the least integer.
@@ -86,11 +86,13 @@ impl Integers for Avx512 {
                 inlined!(|steps: Wide<Self>| _mm512_cvtps_epi32(self.at_most(steps, most).into()));
             let words = inlined!(|first, second| {
                 let words = _mm512_packs_epi32(whole(first), whole(second));
-                _mm512_adds_epi16(words, _mm512_set1_epi16(zero.into()))
+                _mm512_adds_epi16(words, _mm512_set1_epi32(zero))
             });
             let mixed = _mm512_packus_epi16(words(a, b), words(c, d));
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            u8x64::simd_from(self, _mm512_permutexvar_epi32(order, mixed)).max(lowest) ^ flip
+            let levels = _mm512_permutexvar_epi32(order, mixed);
+            let held = _mm512_max_epu8(levels, _mm512_set1_epi32(lowest));
+            _mm512_xor_si512(held, _mm512_set1_epi32(flip)).simd_into(self)
         }
     }
 

@@ -31,28 +31,35 @@ pub(super) struct Rounding {
     /// The bounds, in whole steps.
     least: f32,
     most: f32,
-    /// The unsigned levels of zero and of the lower bound.
+    /// The unsigned level of zero.
     zero: u8,
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
-    lowest: u8,
     flip: u8,
+    /// Zero in 16 bits, the lower bound's level and the flip, each repeated to 32 bits: x86 fills
+    /// a vector with those by a load alone.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    repeated: [i32; 3],
 }
 
 impl Rounding {
     #[inline(always)]
     pub(super) fn new(encoding: Encoding) -> Self {
+        Self::between(encoding, -f32::from(encoding.zero()), f32::from(!encoding.zero()))
+    }
+
+    #[inline(always)]
+    fn between(encoding: Encoding, least: f32, most: f32) -> Self {
         let (zero, flip) = (encoding.zero(), encoding.flip());
-        Self { least: -f32::from(zero), most: f32::from(!zero), zero, lowest: 0, flip }
+        let lowest = (least + f32::from(zero)) as u8;
+        let repeated = [[zero, 0, zero, 0], [lowest; 4], [flip; 4]].map(i32::from_le_bytes);
+        Self { least, most, zero, flip, repeated }
     }
 
     /// Also holds the real numbers between two bounds, of which the upper wins.
     pub(super) fn within(encoding: Encoding, (min, max): (f32, f32)) -> Self {
-        let (zero, flip) = (encoding.zero(), encoding.flip());
         let steps = |bound: f32| (bound / encoding.scale).round_ties_even();
-        let bottom = -f32::from(zero);
+        let bottom = -f32::from(encoding.zero());
         let most = steps(max).min(bottom + 255.0).max(bottom);
-        let least = steps(min).max(bottom).min(most);
-        Self { least, most, zero, lowest: (least - bottom) as u8, flip }
+        Self::between(encoding, steps(min).max(bottom).min(most), most)
     }
 }
 
@@ -161,9 +168,7 @@ pub(super) trait Integers: Lanes {
     /// [`Integers::read_bytes`] for four times as many.
     #[inline(always)]
     fn read_block(self, source: &[u8]) -> u8x64<Self> {
-        let mut bytes = [0; BLOCK_BYTES];
-        bytes.iter_mut().zip(source).for_each(|(to, from)| *to = *from);
-        bytes.simd_into(self)
+        source.first_chunk().copied().unwrap_or_else(|| filled_up(source)).simd_into(self)
     }
 
     /// Writes as much of `bytes` as fits to the start of `target`.
@@ -205,8 +210,8 @@ pub(super) fn quarters<S: Simd>(bytes: u8x64<S>) -> [u8x16<S>; 4] {
 }
 
 #[cold]
-fn filled_up(few: &[u8]) -> [u8; WIDE] {
-    let mut bytes = [0; WIDE];
+fn filled_up<const LEN: usize>(few: &[u8]) -> [u8; LEN] {
+    let mut bytes = [0; LEN];
     bytes[..few.len()].copy_from_slice(few);
     bytes
 }
