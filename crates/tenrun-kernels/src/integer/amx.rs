@@ -17,7 +17,7 @@ use super::lanes::{BLOCK_BYTES, Integers, Sums};
 use super::pack::Panel;
 use super::tile::MAX_PANELS;
 use crate::patches::RowGrid;
-use crate::simd::CACHE_LINE;
+use crate::simd::{CACHE_LINE, prefetch};
 
 /// The rows in a register.
 pub(super) const HEIGHT: usize = 16;
@@ -125,13 +125,15 @@ impl<'a> Bands<'a> {
             let span = (if is_tall { BAND } else { HEIGHT } - 1) * stride;
             let mut place = (first + span).saturating_sub(last_start).div_ceil(stride);
             let origin = first.checked_sub(place * stride)?;
-            for row in row..end {
-                while origin + place * stride < starts[row] {
-                    place += 1;
+            let mut at = first;
+            for (slot, &start) in places[row..end].iter_mut().zip(&starts[row..end]) {
+                while at < start {
+                    (at, place) = (at + stride, place + 1);
                 }
-                places[row] = place as u8;
+                *slot = place as u8;
+                (at, place) = (at + stride, place + 1);
             }
-            assert!(place * stride <= span);
+            assert!(at - stride <= origin + span);
             bands.push(Band { origin, is_tall, end });
             row = end;
         }
@@ -170,7 +172,8 @@ impl<'a> Bands<'a> {
         Self::in_place(levels, starts, &[0], depth, stride).expect("whole registers")
     }
 
-    /// Multiplies the band that row `top` is in, and gives the row after its last.
+    /// Multiplies the band that row `top` is in, and gives the row after its last. Meanwhile it
+    /// fetches its share of as many `upcoming` weights.
     ///
     /// # Safety
     /// The thread must hold the [`Unit`]. The panels must be as deep as the rows, and a register's
@@ -181,6 +184,7 @@ impl<'a> Bands<'a> {
         top: usize,
         panels: &[Panel<'_>],
         sums: &mut BandSums<S>,
+        upcoming: &mut *const u8,
     ) -> usize {
         let band = self.bands.iter().find(|band| band.end > top).expect("a row of these");
         for (index, pair) in panels.chunks(2).enumerate() {
@@ -192,7 +196,7 @@ impl<'a> Bands<'a> {
                 (false, false) => Self::registers::<false, false>,
             };
             // SAFETY: the same contract.
-            unsafe { multiply(self, band.origin, pair, sums) };
+            unsafe { *upcoming = multiply(self, band.origin, pair, sums, *upcoming) };
         }
         band.end
     }
@@ -203,10 +207,12 @@ impl<'a> Bands<'a> {
         origin: usize,
         panels: &[Panel<'_>],
         sums: *mut u8,
-    ) {
+        mut upcoming: *const u8,
+    ) -> *const u8 {
         const SUMS_STRIDE: usize = MAX_PANELS * BLOCK_BYTES;
         let Self { stride, runs, steps, .. } = *self;
         let mut weights = [0, usize::from(WIDE)].map(|panel| panels[panel].blocks.as_ptr());
+        let lines = (panels.len() * HEIGHT).div_ceil(self.bands.len());
         macro_rules! load {
             ($register:literal, $levels:expr) => {
                 step!(concat!("tileloadd tmm", $register, ", [{} + {}]"), in(reg) $levels, in(reg) stride)
@@ -244,6 +250,10 @@ impl<'a> Bands<'a> {
                     if TALL && WIDE {
                         step!("tdpbusd tmm3, tmm5, tmm7");
                     }
+                    for _ in 0..lines {
+                        prefetch(upcoming);
+                        upcoming = upcoming.wrapping_add(CACHE_LINE);
+                    }
                     weights = weights.map(|at| at.wrapping_add(REGISTER_BYTES));
                 }
             }
@@ -258,6 +268,7 @@ impl<'a> Bands<'a> {
                 store!(3, HEIGHT, 1);
             }
         }
+        upcoming
     }
 }
 

@@ -170,7 +170,9 @@ impl Strip<'_> {
                 let (mut row, band) = (0, &mut BandSums::uninit());
                 while row < self.starts.len() {
                     let end = match self.bands {
-                        Some(bands) if TURN == BANDS => bands.multiply(row, self.panels, band),
+                        Some(bands) if TURN == BANDS => {
+                            bands.multiply(row, self.panels, band, &mut self.upcoming)
+                        }
                         _ => self.starts.len(),
                     };
                     while row + ROWS <= end {
