@@ -16,6 +16,8 @@ use crate::wide::WIDE;
 use crate::{Cpu, Isa, Window};
 
 const MAX_BLOCK_ROWS: usize = amx::MAX_ROWS;
+/// The fewest rows that repay reading all the weights.
+const LEAST_BLOCK_ROWS: usize = 48;
 
 /// What multiplies: the vectors, or the matrix unit.
 #[derive(Clone, Copy)]
@@ -131,12 +133,13 @@ impl Product<'_> {
         let (units, strips) = (places.div_ceil(row_unit), panels.div_ceil(self.width));
         let cost = volume(&[rows.max(row_unit), layer.depth() + 2 * WIDE, groups * panels * WIDE]);
         let (tasks, threads) = (cpu.task_count(cost / products_per_cost), cpu.threads());
+        let by_rows = tasks > 1 && self.shares_out_rows(threads);
         let mut blocks = places.div_ceil(block_rows);
-        // Threads share out the larger operand, and all read the smaller.
-        if rows > panels * WIDE && tasks > 1 {
-            blocks = blocks.next_multiple_of(threads).min(units);
-        }
         let mut parts = tasks.div_ceil(blocks * groups).min(panels / least_panels).max(1);
+        if by_rows {
+            let wanted = blocks.max(tasks.min(rows / LEAST_BLOCK_ROWS));
+            (blocks, parts) = (wanted.next_multiple_of(threads).min(units), 1);
+        }
         if tasks > 1 && !(blocks * groups * parts).is_multiple_of(threads) && blocks < 4 * threads {
             parts = (parts - parts % threads).max(threads).min(strips);
         }
@@ -146,8 +149,11 @@ impl Product<'_> {
             // SAFETY: only a CPU with the matrix unit has bands, and tasks do not nest.
             let _unit = self.engine.has_bands.then(|| unsafe { Unit::hold() });
             for piece in share(pieces, tasks, task) {
-                let (block, part, group) =
-                    (piece % blocks, piece / blocks % parts, piece / blocks / parts);
+                let (block, slice) = match by_rows {
+                    true => (piece / (groups * parts), piece % (groups * parts)),
+                    false => (piece % blocks, piece / blocks),
+                };
+                let (group, part) = (slice / parts, slice % parts);
                 let (units, strips) = (share(units, blocks, block), share(strips, parts, part));
                 let rows = row_at(units.start * row_unit)..row_at(units.end * row_unit);
                 let panels = strips.start * self.width..panels.min(strips.end * self.width);
@@ -156,6 +162,14 @@ impl Product<'_> {
                 }
             }
         });
+    }
+
+    /// Whether each thread keeps to its own pixels, and reads all the weights. Weights are cheaper
+    /// to share than pixels, which another core has just written or is about to read.
+    fn shares_out_rows(&self, threads: usize) -> bool {
+        let Layer { filter, .. } = self.job.layer;
+        let levels = volume(&[self.grid.count(), filter.inputs + filter.outputs]);
+        volume(&[self.job.layer.depth(), filter.outputs, threads]) <= levels.saturating_mul(4)
     }
 
     fn run_piece(
