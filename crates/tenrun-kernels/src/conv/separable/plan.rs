@@ -6,6 +6,8 @@ use crate::{Cpu, Window, WindowAxis};
 
 /// The most weights that can pass through the L2 cache for each band.
 const CACHED_WEIGHTS: usize = 32 * 1024;
+/// The same for several threads, whose slices would have to pass from core to core.
+const SHARED_WEIGHTS: usize = 4 * CACHED_WEIGHTS;
 /// The values in a band or slice of an inner image.
 const PIECE_LEN: usize = 12 * 1024;
 /// The fewest pixels that repay reading all the weights.
@@ -39,7 +41,8 @@ impl Separable<'_> {
         let line_len = self.depthwise.input_line_len().saturating_mul(height.stride);
         let fewest = MIN_BAND_PIXELS.div_ceil(width.output);
         let is_tall = tasks * fewest <= 2 * height.output && line_len <= 8 * PIECE_LEN;
-        if weights <= CACHED_WEIGHTS && is_tall && (tasks - 1) * seam <= height.input / 12 {
+        let most_weights = if tasks > 1 { SHARED_WEIGHTS } else { CACHED_WEIGHTS };
+        if weights <= most_weights && is_tall && (tasks - 1) * seam <= height.input / 7 {
             let lines = (PIECE_LEN / line_len).max(fewest).min(height.output);
             // Smaller jobs let a faster thread help a slower one, where their seams cost little.
             let is_cheap =
