@@ -64,7 +64,8 @@ impl Lattice {
     /// The lattice of `grid`, if multiplying its gaps costs less than gathering would.
     pub(super) fn of(grid: &RowGrid, run_len: usize) -> Option<Self> {
         let ([stride, line, ..], width, rows) = (grid.strides, grid.lens[0], grid.count());
-        let is_on_it = |axis: usize| grid.lens[axis] == 1 || grid.strides[axis] % stride == 0;
+        let is_on_it =
+            |axis: usize| grid.lens[axis] == 1 || grid.strides[axis].is_multiple_of(stride);
         if width < 2 || !run_len.is_multiple_of(BLOCK_BYTES) || !(1..4).all(is_on_it) {
             return None;
         }
