@@ -85,6 +85,8 @@ impl Strip<'_> {
             }
             match unpaired {
                 0 => {}
+                // Four rows would leave AVX2 no spare register, and a sum would go to memory.
+                3 if const { S::LANES == 8 } => self.tiles::<S, 3, 3>(simd, paired, end),
                 3 => self.tiles::<S, 4, 3>(simd, paired, end),
                 _ if is_tall => self.tiles::<S, TALL_ROWS, 1>(simd, paired, end),
                 _ => self.tiles::<S, 6, 1>(simd, paired, end),
