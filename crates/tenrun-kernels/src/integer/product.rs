@@ -36,7 +36,7 @@ impl Engine {
     const VECTORS: Self = Self {
         has_bands: false,
         row_unit: ROW_UNIT,
-        block_rows: 12 * ROW_UNIT,
+        block_rows: MAX_BLOCK_ROWS / ROW_UNIT * ROW_UNIT,
         products_per_cost: 16,
         least_panels: 4,
     };

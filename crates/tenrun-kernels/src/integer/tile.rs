@@ -199,11 +199,10 @@ impl Strip<'_> {
     ) {
         let level_bytes = if matches!(TURN, WORDS | LONG_WORDS) { 2 } else { 1 };
         let (simd, starts) = (unit.finisher(), starts.map(inlined!(|start| unit.block(start))));
+        let offsets = &self.starts[row..row + ROWS];
         let mut tile = Tile {
             unit,
-            left: array::from_fn(|next| {
-                self.left.wrapping_add(self.starts[row + next] * level_bytes)
-            }),
+            left: array::from_fn(|next| self.left.wrapping_add(offsets[next] * level_bytes)),
             blocks: array::from_fn(|panel| self.panels[panel].blocks.as_ptr()),
             sums: [starts; ROWS],
         };

@@ -1,5 +1,7 @@
 //! For three by three taps: the window's columns stay in registers as it slides along a line.
 
+use std::hint::black_box;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x32, u8x16};
 
@@ -32,18 +34,22 @@ pub(super) unsafe fn convolve<S: Integers>(simd: S, piece: &Piece<'_>) {
     let (flip, start) = (piece.encoding.flip(), piece.start(simd, 0));
     let blocks = &piece.panel(0)[piece.panel_len - quads::TAPS.len() - TAP_PAIRS.len()..];
     let blocks: &[_; TAP_PAIRS.len()] = blocks.first_chunk().expect("packed for these taps");
-    let weights = inlined!(|block: usize| i16x32::from_bytes(blocks[block].simd_into(simd)));
     let prepare = inlined!(|[top, middle, bottom]: [u8x16<S>; 3]| {
         (simd.pair(simd.spread(top, flip), simd.spread(middle, flip)), simd.spread(bottom, flip))
     });
-    let times =
-        inlined!(|levels: i16x32<S>, block: usize| levels.pairwise_dot_product(weights(block)));
     let sum = inlined!(|[left, middle, right]: [(i16x32<S>, S::Spread); 3]| {
-        let upper = times(left.0, 0) + times(middle.0, 1) + times(right.0, 2);
-        start
-            + upper
-            + times(simd.pair(left.1, middle.1), 3)
-            + times(simd.pair(middle.1, right.1), 4)
+        // Weights that were kept from pixel to pixel would crowd the window out of the registers.
+        let (blocks, mut sums) = (black_box(blocks), start);
+        let mut add = inlined!(|levels: i16x32<S>, block: usize| {
+            let weights = i16x32::from_bytes(blocks[block].simd_into(simd));
+            sums = simd.pin(sums + levels.pairwise_dot_product(weights));
+        });
+        add(left.0, 0);
+        add(simd.pair(left.1, middle.1), 3);
+        add(middle.0, 1);
+        add(right.0, 2);
+        add(simd.pair(middle.1, right.1), 4);
+        sums
     });
     // SAFETY: the same contract.
     unsafe {
