@@ -46,7 +46,7 @@ class Case:
                 self.folder / "inputs.npz",
             ]
             command = [sys.executable, *map(str, [*files, threads, seconds])]
-        printed = subprocess.run(command, capture_output=True, check=True).stdout
+        printed = subprocess.check_output(command)
         return dict(json.loads(printed.splitlines()[-1]))
 
 
