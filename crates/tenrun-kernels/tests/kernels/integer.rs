@@ -240,7 +240,7 @@ proptest! {
     }
 
     #[test]
-    fn floats_keep_16_bits(rows in 1..90_usize, depth in 1..600_usize, columns in 1..20_usize) {
+    fn floats_keep_16_bits(rows in 1..160_usize, depth in 1..600_usize, columns in 1..20_usize) {
         let case = Case::new(Method::Words, [1, depth, columns], Window::of_rows(rows), 128.0);
         let floats = noise(case.input_len(), 1);
         let sums = case.sums(&Vec::from_iter(floats.iter().map(|&x| f64::from(x))));
@@ -250,7 +250,7 @@ proptest! {
 
     #[test]
     fn rounded_floats_have_levels_for_each_row(
-        method in methods(), reach in reaches(), rows in 1..90_usize,
+        method in methods(), reach in reaches(), rows in 1..160_usize,
         (depth, columns) in prop_oneof![4 => (2..100_usize, 1..80_usize), 1 => Just((100, 90))],
     ) {
         let case = Case::new(method, [1, depth, columns], Window::of_rows(rows), reach);
