@@ -29,6 +29,8 @@ pub struct Builder {
     pub(crate) nodes: RefCell<Vec<Node>>,
     pub(crate) origin: RefCell<Arc<str>>,
     pub(crate) depth: Cell<usize>,
+    /// How many of the open loops are being built for a second or later time.
+    pub(crate) nested_retries: Cell<usize>,
     pub(crate) folding: Folding,
     added: Cell<usize>,
     /// Stands for the graph itself, which inlining can make far larger than its file.

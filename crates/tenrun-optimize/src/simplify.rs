@@ -18,7 +18,9 @@ pub fn simplify(graph: &mut Graph) -> Result<()> {
         }
         if let Some(Transpose { permutation }) = node.downcast() {
             let sizes = as_reshape(graph, node.inputs[0], permutation);
-            return sizes.map(|sizes| graph.reshape(node.inputs[0], &sizes)).transpose();
+            return sizes
+                .map(|sizes| graph.reshape_to(node.inputs[0], graph.ints(&sizes)))
+                .transpose();
         }
         match node.downcast() {
             Some(Unary::Identity) => Ok(Some(node.inputs[0])),

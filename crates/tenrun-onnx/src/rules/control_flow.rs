@@ -61,23 +61,18 @@ impl Turns<'_> {
         };
 
         let zero = node.scalar(DType::I64, 0)?;
-        let mut initial = [&[zero], self.carried].concat();
-        if self.collected > 0 {
-            let number = node.builder().input(Fact::scalar(DType::I64));
-            let first = node.trial(|| checked_turn(number, self.carried))?;
-            for row in &first[flags + count..] {
-                initial.push(empty_list(node, row)?);
-            }
-        }
-        let last = node.repeat_while(proceeds(zero, self.condition)?, &initial, |state| {
-            let (carried, lists) = state[1..].split_at(count);
-            let (results, number) = (checked_turn(state[0], carried)?, node.add(state[0], 1)?);
-            let mut next = [&[number], &results[flags..flags + count]].concat();
-            for (&list, &row) in lists.iter().zip(&results[flags + count..]) {
-                next.push(node.apply(ListEdit::Insert, &[list, row])?);
-            }
-            Ok((proceeds(number, results[..flags].first().copied())?, next))
-        })?;
+        let last = node.repeat_and_collect(
+            proceeds(zero, self.condition)?,
+            &[&[zero], self.carried].concat(),
+            &mut |state| {
+                let (results, number) =
+                    (checked_turn(state[0], &state[1..])?, node.add(state[0], 1)?);
+                let next = [&[number], &results[flags..]].concat();
+                Ok((proceeds(number, results[..flags].first().copied())?, next))
+            },
+            &|row| empty_list(node, row),
+            &|list, row| node.apply(ListEdit::Insert, &[list, row]),
+        )?;
         Ok((last[1..=count].to_vec(), last[count + 1..].to_vec()))
     }
 }

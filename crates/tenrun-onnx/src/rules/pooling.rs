@@ -108,20 +108,24 @@ fn max_unpool(node: &Node) -> Result<Value> {
     unpool(node, x, indices, shape)
 }
 
-/// The mean of each window, times its size. The padding grows so that no window overhangs it.
 fn sum_pool(node: &Node, x: Value) -> Result<Value> {
+    let taps: Vec<usize> = node.require("kernel_shape")?;
+    node.mul(whole_window_mean(node, x)?, taps.iter().map(|&taps| taps as f64).product::<f64>())
+}
+
+/// Each window's sum over its full size. The padding grows so that no window overhangs it.
+pub fn whole_window_mean(node: &Node, x: Value) -> Result<Value> {
     let mut mean = configured(node, Pooling::PaddedAverage)?;
-    let size: f64 = mean.taps.iter().map(|&taps| taps as f64).product();
     if let (true, Padding::Explicit(pads)) = (mean.round_up, &mut mean.window.padding) {
         pads.iter_mut().zip(&mean.window.strides).for_each(|(pad, stride)| pad.1 += stride - 1);
     }
     let (axes, padded) = (Vec::from_iter(2..mean.taps.len() as i64 + 2), mean.round_up);
-    let mut sums = node.mul(pool(node, Pool { round_up: false, ..mean }, x)?, size)?;
+    let mut means = pool(node, Pool { round_up: false, ..mean }, x)?;
     if padded {
         let kept = node.sizes(pool(node, configured(node, Pooling::Max)?, x)?, 2, i64::MAX)?;
-        sums = node.slice_between(sums, &axes, node.ints(&vec![0; axes.len()]), kept)?;
+        means = node.slice_between(means, &axes, node.ints(&vec![0; axes.len()]), kept)?;
     }
-    Ok(sums)
+    Ok(means)
 }
 
 pub fn global(node: &Node, reduction: Reduction, x: Value) -> Result<Value> {

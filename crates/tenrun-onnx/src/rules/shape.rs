@@ -73,7 +73,9 @@ fn size(node: &Node) -> Result<Value> {
 fn squeeze(node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     let Some(axes) = node.moved("axes", 13, 1)? else { return node.apply(Squeeze, &[x]) };
-    node.apply(Squeeze, &[x, axes])
+    // As in ONNX Runtime, an empty list is as good as none.
+    let is_empty = node.is_empty(axes)?;
+    node.either(is_empty, |is_empty| node.apply(Squeeze, &[x, axes][..2 - usize::from(is_empty)]))
 }
 
 fn unsqueeze(node: &Node) -> Result<Value> {

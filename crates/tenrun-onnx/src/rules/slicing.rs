@@ -21,7 +21,15 @@ pub fn slice_with(node: &Node, starts: Value, ends: Value, axes: Option<Value>) 
     let count = node.shape_of(starts)?;
     let axes = axes.map_or_else(|| node.count_to(count), Ok)?;
     let steps = node.optional(4).map_or_else(|| node.filled(DType::I64, 1, count), Ok)?;
-    node.apply(Slice, &[node.input(0)?, starts, ends, axes, steps])
+    let x = node.input(0)?;
+    let is_all =
+        |list, least: i64| node.known_ints(list).is_some_and(|it| it.iter().all(|&it| it >= least));
+    if is_all(steps, 0) || is_all(starts, -1) {
+        return node.apply(Slice, &[x, starts, ends, axes, steps]);
+    }
+    // Going backwards from before the first element takes that element, where NumPy takes none.
+    let firsts = node.unary(Unary::Neg, node.gather(node.shape_of(x)?, axes, 0)?)?;
+    node.apply(Slice, &[x, node.max(node.cast(starts, DType::I64)?, firsts)?, ends, axes, steps])
 }
 
 fn split(node: &Node) -> Result<Vec<Value>> {

@@ -96,3 +96,24 @@ fn a_function_gets_attributes_defaults_and_absent_inputs() {
         .gives("plain", floats(&[2], [-5, 10]))
         .gives("given", floats(&[2], [-1, 5]));
 }
+
+/// Were each level built twice, these would pass the limit on nodes.
+#[test]
+fn deeply_nested_loops_load() {
+    const DEPTH: usize = 22;
+    let scanning = ("inner, rows = Loop(once, , x) body=body; next = Neg(old)", "go, next, rows");
+    let growing =
+        ("inner = Loop(once, , x) body=body; next = Concat(old, inner) axis=0", "go, next");
+    let cases = [
+        (scanning, "last, y", "go, old, old", Tensor::new(vec![1; DEPTH + 2], [7i64]).unwrap()),
+        (growing, "y", "go, old", Tensor::from([7i64; DEPTH + 1])),
+    ];
+    for ((nodes, outputs), results, innermost, expected) in cases {
+        let model = opset(18).input("x", ints([7])).constant("once", Tensor::scalar(1i64));
+        let model = model.subgraph("body", "turn, go, old", "", innermost);
+        (0..DEPTH)
+            .fold(model, |model, _| model.subgraph("body", "turn, go, old", nodes, outputs))
+            .nodes(&format!("{results} = Loop(once, , x) body=body"))
+            .gives("y", expected);
+    }
+}

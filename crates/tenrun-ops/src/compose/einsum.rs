@@ -160,6 +160,21 @@ impl Term {
         reshape_to_sizes(b, value, &sizes)
     }
 
+    /// Repeats each of the `summed` axes that turns out to have size 1, to the size in `other`.
+    fn stretched(&self, b: &Builder, other: &Self, summed: &[Label]) -> Result<Self> {
+        let may_be_unit = |label| summed.contains(label) && self.dim(b, label) == Dim::Unknown;
+        let mut value = self.value;
+        if self.labels.iter().any(may_be_unit) {
+            let size = |label| match other.axis(label).filter(|_| may_be_unit(label)) {
+                Some(axis) => b.size_of_axis(other.value, axis as i64),
+                None => Ok(b.ints(&[1])),
+            };
+            let sizes = self.labels.iter().map(size).collect::<Result<Vec<_>>>()?;
+            value = b.expand(value, b.concat(&sizes, 0)?)?;
+        }
+        Ok(Self { value, labels: self.labels.clone() })
+    }
+
     /// The product, summed over every label that is not needed afterwards.
     fn times(self, b: &Builder, other: Self, is_needed: &dyn Fn(&Label) -> bool) -> Result<Self> {
         // An axis of size 1 broadcasts, so such a sum splits into one on each side.
@@ -176,6 +191,8 @@ impl Term {
         }
         let is_private = |label: &Label| !is_needed(label) && !depth.contains(label);
         let (left, right) = (self.summed(b, &is_private)?, other.summed(b, &is_private)?);
+        let (left, right) =
+            (left.stretched(b, &right, &depth)?, right.stretched(b, &left, &depth)?);
         let batch = left.having(|label| is_needed(label) && right.axis(label).is_some());
         let rows = left.having(|label| right.axis(label).is_none());
         let columns = right.having(|label| left.axis(label).is_none());

@@ -22,6 +22,11 @@ impl Operator for Expand {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
+        if inputs[0].len() == outputs[0].len() {
+            let view = inputs[0].reshape(outputs[0].shape())?;
+            context.recycle(std::mem::replace(&mut outputs[0], view));
+            return Ok(());
+        }
         let to = View::whole(outputs[0].shape());
         let from = View::broadcast(inputs[0].shape(), &to.shape);
         copy_view(&context.cpu, inputs[0], &from, &mut outputs[0], &to)

@@ -23,10 +23,15 @@ impl Operator for Reshape {
         let mut dims = sizes.iter().enumerate().map(dim).collect::<Result<Vec<_>>>()?;
         let mut free_axes = (0..sizes.len()).filter(|&axis| sizes[axis] == -1);
         if let Some(free) = free_axes.next() {
-            let others: Dim = dims.iter().product();
+            // The copied axes cancel, so they may be empty or unknown.
+            let uncopied = |dims: &[Dim]| -> Dim {
+                let is_copied = |axis| self.zero_copies && sizes.get(axis) == Some(&0);
+                (0..dims.len()).filter(|&axis| !is_copied(axis)).map(|axis| dims[axis]).product()
+            };
+            let (all, others) = (x.dims().map_or(Dim::Unknown, uncopied), uncopied(&dims));
             ensure!(free_axes.next().is_none() && others != Dim::Known(0), "{}", mismatch());
-            dims[free] =
-                x.element_count().known().zip(others.known()).map(|(all, n)| all / n).into();
+            dims[free] = all.known().zip(others.known()).map(|(all, n)| all / n).into();
+            ensure!(all.may_equal(dims[free] * others), "{}", mismatch());
         }
         ensure!(x.element_count().may_equal(dims.iter().product::<Dim>()), "{}", mismatch());
         Ok(vec![Fact::new(x.dtype, dims)])
@@ -68,6 +73,12 @@ mod tests {
             refusal(Reshape::default(), &inputs),
             "cannot reshape float32[2, 3, 4] to [0, -1]"
         );
+    }
+
+    #[test]
+    fn a_copied_size_may_be_zero() {
+        let inputs = [counting(&[0, 3, 4]), ints([0, -1])];
+        assert_eq!(run(Reshape { zero_copies: true }, &inputs), counting(&[0, 12]));
     }
 
     #[test]

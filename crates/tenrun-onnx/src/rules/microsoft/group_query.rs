@@ -7,8 +7,10 @@ use crate::rules::attention::split_heads;
 
 /// Where a step's tokens lie in each sequence of the batch.
 struct Step {
-    /// The number of new tokens.
+    /// The number of queries.
     len: Value,
+    /// Whether they are a first prompt. Only that is padded, on the right.
+    is_prompt: Value,
     /// For each sequence, the number of tokens before them.
     starts: Value,
     /// For each sequence, the number of tokens with them, less the padding.
@@ -22,24 +24,34 @@ impl Step {
         let vector = |position| node.cast(node.flat(node.input(position)?)?, DType::I64);
         let (len, ends, total) =
             (node.size_of_axis(query, 2)?, node.add(vector(5)?, 1)?, vector(6)?);
-        // Only a first prompt is padded, on the right.
-        let continues = node.binary(Compare::NotEqual, len, total)?;
-        let starts = node.max(node.select(continues, node.sub(ends, len)?, 0)?, 0)?;
-        Ok(Self { len, starts, ends, total })
+        let is_prompt = node.binary(Compare::Equal, len, total)?;
+        let starts = node.max(node.select(is_prompt, node.ints(&[0]), node.sub(ends, len)?)?, 0)?;
+        Ok(Self { len, is_prompt, starts, ends, total })
+    }
+
+    /// The `[batch, time]` positions that the new tokens are rotated by.
+    fn positions(&self, node: &Node, given: Option<Value>) -> Result<Value> {
+        let Some(given) = given else { return positions_from(node, self.starts, self.len) };
+        // For a first prompt, ONNX Runtime counts up from the first position that it is given.
+        let counted = positions_from(node, node.slice(node.flat(given)?, 0, 0, 1)?, self.len)?;
+        node.either(self.is_prompt, |is_prompt| Ok(if is_prompt { counted } else { given }))
     }
 
     /// The cache with the new tokens written after each sequence's old ones, and zeros after that.
+    /// A layer that shares another's cache has no new tokens, and finds all of them there.
     fn append(&self, node: &Node, past: Option<Value>, new: Value) -> Result<Value> {
         let Some(past) = past else { return Ok(new) };
         let (joined, past_len) = (node.concat(&[past, new], 2)?, node.size_of_axis(past, 2)?);
-        let earliest = node.reduce(Reduction::Min, self.starts, &[0], true)?;
+        let new_len = node.size_of_axis(new, 2)?;
+        let kept = node.select(node.binary(Compare::Equal, new_len, 0)?, self.ends, self.starts)?;
+        let earliest = node.reduce(Reduction::Min, kept, &[0], true)?;
         node.either(node.binary(Compare::GreaterOrEqual, earliest, past_len)?, |is_full| {
             if is_full {
                 return Ok(joined);
             }
             let slots = node.count_to(node.max(past_len, self.total)?)?;
-            let step = node.sub(slots, node.unsqueeze(self.starts, &[1])?)?;
-            let fresh = node.add(node.min(step, self.len)?, past_len)?;
+            let step = node.sub(slots, node.unsqueeze(kept, &[1])?)?;
+            let fresh = node.add(node.min(step, new_len)?, past_len)?;
             let sources = node.select(node.binary(Compare::Less, step, 0)?, slots, fresh)?;
             let padded =
                 node.apply(Pad::Constant, &[joined, node.ints(&[0, 0, 0, 0, 0, 0, 1, 0])])?;
@@ -121,10 +133,13 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     let (step, interleaved) = (Step::new(node, query)?, node.get_or("rotary_interleaved", false)?);
     let [_, _, positions] = [7, 8, 9].map(|position| node.optional(position));
     if node.get_or("do_rotary", false)? {
-        let positions =
-            positions.map_or_else(|| positions_from(node, step.starts, step.len), Ok)?;
-        let rotate =
-            |x| rotate_at(node, x, [node.input(7)?, node.input(8)?], positions, interleaved);
+        let (tables, positions) =
+            ([node.input(7)?, node.input(8)?], step.positions(node, positions)?);
+        let rotate = |x| {
+            let own =
+                node.slice_between(positions, &[1], node.ints(&[0]), node.size_of_axis(x, 2)?)?;
+            rotate_at(node, x, tables, own, interleaved)
+        };
         (query, key) = (rotate(query)?, rotate(key)?);
     }
     let (key, value) =
@@ -135,15 +150,14 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
         cap if cap > 0.0 => node.mul(node.unary(Unary::Tanh, node.div(raw, cap)?)?, cap)?,
         _ => raw,
     };
-    let bias = match node.optional(10) {
-        Some(bias) => {
-            let pads = [node.ints(&[0; 7]), node.sub(keys, node.size_of_axis(bias, 3)?)?];
-            node.apply(Pad::Constant, &[node.widen(bias)?, node.concat(&pads, 0)?])?
-        }
-        None => node.scalar(node.dtype(raw), 0)?,
-    };
-    let masked =
-        node.add(capped, node.select(step.visible(node, keys)?, bias, f64::NEG_INFINITY)?)?;
+    // Selecting, unlike adding, also hides a score that is NaN.
+    let visible = step.visible(node, keys)?;
+    let mut masked = node.select(visible, capped, f64::NEG_INFINITY)?;
+    if let Some(bias) = node.optional(10) {
+        let pads = [node.ints(&[0; 7]), node.sub(keys, node.size_of_axis(bias, 3)?)?];
+        let bias = node.apply(Pad::Constant, &[node.widen(bias)?, node.concat(&pads, 0)?])?;
+        masked = node.add(masked, node.select(visible, bias, 0)?)?;
+    }
     let weights = weights(node, masked)?;
     let mut outputs = vec![mix(node, weights, query, value)?, key, value];
     match node.get_or("qk_output", 0i64)? {

@@ -2,7 +2,7 @@
 //! `Dequantize` and `Quantize`.
 
 use super::*;
-use crate::rules::pooling::{average_pool, global};
+use crate::rules::pooling::{average_pool, global, whole_window_mean};
 use crate::rules::quantization::{dequantized, quantized_conv_of, zero_point};
 
 pub fn rules() -> Rules {
@@ -18,7 +18,7 @@ pub fn rules() -> Rules {
         }),
         rule("QGemm", 1, gemm),
         rule("QLinearAdd", 1, |node| binary(node, Binary::Add)),
-        rule("QLinearAveragePool", 1, |node| on_image(node, |x| average_pool(node, x))),
+        rule("QLinearAveragePool", 1, |node| on_image(node, |x| average(node, x))),
         rule("QLinearConcat", 1, concat),
         rule("QLinearConv", 1, |node| {
             let y = in_layout(node, dequantized(node, 0, 1)?, |x| quantized_conv_of(node, x))?;
@@ -76,6 +76,14 @@ fn in_layout(
 
 fn on_image(node: &Node, function: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
     unary(node, |x| in_layout(node, x, function))
+}
+
+/// Unlike the standard's operator, this one counts a window's overhang when it counts padding.
+fn average(node: &Node, x: Value) -> Result<Value> {
+    match node.get_or("count_include_pad", false)? {
+        true => whole_window_mean(node, x),
+        false => average_pool(node, x),
+    }
 }
 
 /// The attribute `opset` says which version of the standard's operator is meant.
