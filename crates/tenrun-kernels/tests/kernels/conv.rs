@@ -72,9 +72,20 @@ fn check_convolution(
     window: &Window,
     extras: Extras,
 ) {
+    let input = input_for(window, groups * inputs);
+    check_convolution_of(&input, method, [groups, inputs, outputs], window, extras);
+}
+
+fn check_convolution_of(
+    input: &[f32],
+    method: ConvMethod,
+    [groups, inputs, outputs]: [usize; 3],
+    window: &Window,
+    extras: Extras,
+) {
     let filter = Filter { groups, inputs, outputs, kernel: window.axes.map(|axis| axis.kernel) };
     let depth = filter.kernel.iter().product::<usize>() * inputs;
-    let (input, weights) = (input_for(window, groups * inputs), noise(groups * outputs * depth, 2));
+    let weights = noise(groups * outputs * depth, 2);
     let mut sums = Vec::new();
     for taps in taps(window) {
         sums.extend((0..groups * outputs).map(|output| {
@@ -90,13 +101,22 @@ fn check_convolution(
     }
     let convolution = Convolution { filter, method };
     extras.apply(&sums, groups * outputs, |epilogue, expected| {
-        check(expected, tolerance(depth), |cpu| {
+        // Where an outlier makes a result huge, its error is relative.
+        let size = |expected: f64| {
+            if (16.0..f64::INFINITY).contains(&expected.abs()) { expected.abs() } else { 1.0 }
+        };
+        let scaled = Vec::from_iter(expected.iter().map(|&it| it / size(it)));
+        check(&scaled, tolerance(depth), |cpu| {
             let lens =
                 [convolution.packed_len(cpu), convolution.scratch_len(cpu, window), sums.len()];
             let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
             convolution.pack(cpu, &weights, &mut packed);
-            convolution.run(cpu, window, &input, &packed, epilogue, &mut scratch, &mut output);
+            convolution.run(cpu, window, input, &packed, epilogue, &mut scratch, &mut output);
             output
+                .iter()
+                .zip(expected)
+                .map(|(&it, &expected)| (f64::from(it) / size(expected)) as f32)
+                .collect()
         });
     });
 }
@@ -172,12 +192,34 @@ proptest! {
     ) {
         check_convolution(method, [1, inputs, outputs], &three_by_three(batch, [height, width], padding), extras);
     }
+
+    #[test]
+    fn winograd_keeps_nan_and_outliers_to_their_own_windows(
+        method in sample::select(&[ConvMethod::Winograd2, ConvMethod::Winograd4][..]),
+        (height, width, padding) in (3..14_usize, 3..14_usize, 0..2_usize),
+        (inputs, place) in (16..20_usize, any::<sample::Index>()),
+        outlier in sample::select(&[f32::NAN, f32::INFINITY, -3.4e38, 1e12, -9999.0][..]),
+        (bias, residual) in any::<(bool, bool)>(),
+    ) {
+        let window = three_by_three(1, [height, width], padding);
+        let mut input = input_for(&window, inputs);
+        *place.get_mut(&mut input) = outlier;
+        check_convolution_of(&input, method, [1, inputs, 17], &window, Extras(bias, residual, Unary::Identity));
+    }
 }
 
 #[test]
 fn winograd_matches_with_weights_too_large_for_the_cache() {
     let extras = Extras(true, true, Unary::Relu);
     check_convolution(ConvMethod::Winograd4, [1, 200, 150], &three_by_three(1, [5, 9], 1), extras);
+}
+
+#[test]
+fn winograd_matches_where_windows_are_mostly_padding() {
+    for method in [ConvMethod::Winograd2, ConvMethod::Winograd4] {
+        let extras = Extras(true, false, Unary::Identity);
+        check_convolution(method, [1, 16, 16], &three_by_three(1, [5, 8], 2), extras);
+    }
 }
 
 #[test]

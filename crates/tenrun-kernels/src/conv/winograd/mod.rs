@@ -2,13 +2,18 @@
 //!
 //! The output is cut into square tiles. The patch of input under each is transformed into as many
 //! points, each point is multiplied by weights of its own, and the products are transformed back.
-//! An infinity or NaN in a patch spreads to the whole tile.
+//!
+//! That mixes all of a patch into each pixel of its tile, so a NaN or an outlier would spoil pixels
+//! whose windows do not hold it. Such tiles are computed again, directly. The packed weights are
+//! therefore a matrix for each point, and then those of the direct method.
 
 mod transform;
+mod uneven;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{ConvMethod, Filter, Job};
+use super::{ConvMethod, Filter, Job, direct};
 use crate::cpu::share;
 use crate::epilogue::Sink;
 use crate::gemm::{Operands, Packing, Product, TILE_ROWS};
@@ -21,6 +26,7 @@ use transform::{FILTERS, Tile};
 
 /// Weights of more values than this are too slow to read once for every few tiles.
 const CACHED_WEIGHTS: usize = 1 << 20;
+const MOST_BLOCK_TILES: usize = 16 * TILE_ROWS;
 
 /// The variant that is worth its larger weights for such windows, if any is.
 pub(super) fn choose(filter: &Filter, window: &Window) -> Option<ConvMethod> {
@@ -79,12 +85,21 @@ impl Winograd {
         Packing::in_panels(cpu, self.inputs, self.outputs)
     }
 
-    pub(super) fn packed_len(&self, cpu: &Cpu) -> usize {
+    fn transformed_len(&self, cpu: &Cpu) -> usize {
         self.packing(cpu).len().saturating_mul(self.points())
     }
 
-    /// Makes a packed matrix for each point.
+    fn filter(&self) -> Filter {
+        Filter { groups: 1, inputs: self.inputs, outputs: self.outputs, kernel: [1, 3, 3] }
+    }
+
+    pub(super) fn packed_len(&self, cpu: &Cpu) -> usize {
+        self.transformed_len(cpu).saturating_add(direct::packing(cpu, &self.filter()).len())
+    }
+
     pub(super) fn pack(&self, cpu: &Cpu, weights: &[f32], packed: &mut [f32]) {
+        let (packed, plain) = packed.split_at_mut(self.transformed_len(cpu));
+        direct::pack(cpu, &self.filter(), weights, plain);
         let packing = self.packing(cpu);
         let (width, filter_len) = (packing.width(), 9 * self.inputs);
         let packed = SharedSlice::new(packed);
@@ -114,8 +129,8 @@ impl Winograd {
 
     /// How many blocks of tiles there are. A block passes all three stages while it is in cache.
     fn block_count(&self, cpu: &Cpu, tiles: usize) -> usize {
-        if self.packed_len(cpu) > CACHED_WEIGHTS {
-            return tiles.div_ceil(16 * TILE_ROWS);
+        if self.transformed_len(cpu) > CACHED_WEIGHTS {
+            return tiles.div_ceil(MOST_BLOCK_TILES);
         }
         let blocks = tiles.div_ceil(5 * TILE_ROWS);
         let enough = tiles >= 2 * TILE_ROWS * cpu.threads();
@@ -167,20 +182,24 @@ impl Winograd {
             Tile { job, image: line / rows, corner: [line % rows * self.side, column * self.side] }
         };
 
+        let is_uneven = [const { AtomicBool::new(false) }; MOST_BLOCK_TILES];
         let shared = SharedSlice::new(patches);
         cpu.for_each_range(tiles.len(), 2 * points * self.inputs, &|range| {
             for index in range {
                 let (tile, target) =
                     (tile(index), shared.start().wrapping_add(index * self.inputs));
                 // SAFETY: each tile has its own row in each plane.
-                unsafe {
-                    dispatch_widest!(cpu, simd => tile.gather(simd, self.side, target, planes[0]))
-                };
+                let is_even = dispatch_widest!(cpu, simd => unsafe {
+                    let energy = tile.gather(simd, self.side, target, planes[0]);
+                    tile.is_even(simd, self.side, energy)
+                });
+                is_uneven[index].store(!is_even, Relaxed);
             }
         });
 
         let packing = self.packing(cpu);
-        let weights = packing.weights(job.packed, points);
+        let (transformed, plain) = job.packed.split_at(self.transformed_len(cpu));
+        let weights = packing.weights(transformed, points);
         let sink = Sink::new(products, self.outputs, &Epilogue::default());
         let point = |point: usize| Operands {
             left: &patches[point * planes[0]..],
@@ -199,5 +218,10 @@ impl Winograd {
                 };
             }
         });
+
+        for index in (0..tiles.len()).filter(|&index| is_uneven[index].load(Relaxed)) {
+            // SAFETY: the tile belongs to this block, whose other threads have finished.
+            unsafe { tile(index).convolve_directly(self.side, plain, patches) };
+        }
     }
 }

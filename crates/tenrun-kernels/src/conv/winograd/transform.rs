@@ -5,6 +5,8 @@
 use std::{array, ptr};
 
 use super::super::Job;
+use super::uneven::LEAST_ENERGY;
+use crate::epilogue::Sink;
 use crate::registers::Registers;
 use crate::simd::inlined;
 
@@ -104,7 +106,7 @@ fn across<T: Copy, const LEN: usize>(lines: &[[T; LEN]; PATCH], index: usize) ->
 
 /// The first channel of each vector. The last overlaps the one before, which leaves no remainder.
 #[inline(always)]
-fn vectors<S: Registers>(channels: usize) -> impl Iterator<Item = usize> {
+pub(super) fn vectors<S: Registers>(channels: usize) -> impl Iterator<Item = usize> {
     (0..channels.div_ceil(S::LANES)).map(move |vector| (vector * S::LANES).min(channels - S::LANES))
 }
 
@@ -118,7 +120,33 @@ pub(super) struct Tile<'a> {
 }
 
 impl Tile<'_> {
-    /// Transforms the patch of input under the tile.
+    /// The channels of the input at a row and column of the patch, unless that is padding.
+    #[inline(always)]
+    pub(super) fn pixel(&self, row: usize, column: usize) -> Option<&[f32]> {
+        let ([_, height, width], channels) = (self.job.window.axes, self.job.filter.inputs);
+        let y = (self.corner[0] + row).wrapping_sub(height.padding);
+        let x = (self.corner[1] + column).wrapping_sub(width.padding);
+        (y < height.input && x < width.input).then(|| {
+            let index = (self.image * height.input + y) * width.input + x;
+            &self.job.input[index * channels..][..channels]
+        })
+    }
+
+    /// How many of the tile's rows and columns are in the output.
+    #[inline(always)]
+    pub(super) fn size(&self, side: usize) -> [usize; 2] {
+        let [_, height, width] = self.job.window.axes;
+        [side.min(height.output - self.corner[0]), side.min(width.output - self.corner[1])]
+    }
+
+    /// The output, seen from the tile's first pixel.
+    #[inline(always)]
+    pub(super) fn sink(&self) -> Sink {
+        let ([_, height, width], [top, left]) = (self.job.window.axes, self.corner);
+        self.job.sink.at((self.image * height.output + top) * width.output + left, 0)
+    }
+
+    /// Transforms the patch of input under the tile, and gives the sum of its squares.
     #[inline(always)]
     pub(super) unsafe fn gather<S: Registers>(
         &self,
@@ -126,7 +154,7 @@ impl Tile<'_> {
         side: usize,
         target: *mut f32,
         plane: usize,
-    ) {
+    ) -> f32 {
         // SAFETY: the same contract.
         unsafe {
             if side == 2 {
@@ -162,30 +190,28 @@ impl Tile<'_> {
         simd: S,
         target: *mut f32,
         plane: usize,
-    ) {
-        let ([_, height, width], channels) = (self.job.window.axes, self.job.filter.inputs);
+    ) -> f32 {
+        let channels = self.job.filter.inputs;
         let mut pixels = [[ptr::null::<f32>(); PATCH]; PATCH];
         for (row, pixels) in pixels[..SIDE + 2].iter_mut().enumerate() {
-            let y = (self.corner[0] + row).wrapping_sub(height.padding);
             for (column, pixel) in pixels[..SIDE + 2].iter_mut().enumerate() {
-                let x = (self.corner[1] + column).wrapping_sub(width.padding);
-                if y < height.input && x < width.input {
-                    let index = (self.image * height.input + y) * width.input + x;
-                    *pixel = self.job.input.as_ptr().wrapping_add(index * channels);
-                }
+                *pixel = self.pixel(row, column).map_or(ptr::null(), <[f32]>::as_ptr);
             }
         }
         let zeros = [simd.splat(0.0); PATCH];
-        let mut lines = [zeros; PATCH];
+        let (mut lines, least) = ([zeros; PATCH], simd.splat(LEAST_ENERGY));
+        let mut energy = least;
         for channel in vectors::<S>(channels) {
             for (line, pixels) in lines[..SIDE + 2].iter_mut().zip(&pixels) {
-                let mut values = zeros;
+                let (mut values, mut squares) = (zeros, least);
                 for (value, pixel) in values[..SIDE + 2].iter_mut().zip(pixels) {
                     if !pixel.is_null() {
                         // SAFETY: the pixel is in the input, and has at least a vector of channels.
                         *value = unsafe { simd.load(pixel.add(channel)) };
+                        squares = simd.mul_add(*value, *value, squares);
                     }
                 }
+                energy += squares;
                 *line = to_points::<S, SIDE>(simd, values);
             }
             for x in 0..SIDE + 2 {
@@ -202,6 +228,7 @@ impl Tile<'_> {
                 }
             }
         }
+        simd.total(energy)
     }
 
     #[inline(always)]
@@ -211,10 +238,8 @@ impl Tile<'_> {
         source: *const f32,
         plane: usize,
     ) {
-        let ([_, height, width], channels) = (self.job.window.axes, self.job.filter.outputs);
-        let [top, left] = self.corner;
-        let (rows, columns) = (SIDE.min(height.output - top), SIDE.min(width.output - left));
-        let sink = self.job.sink.at((self.image * height.output + top) * width.output + left, 0);
+        let (width, channels) = (self.job.window.axes[2], self.job.filter.outputs);
+        let ([rows, columns], sink) = (self.size(SIDE), self.sink());
         let mut lines = [[simd.splat(0.0); 4]; PATCH];
         // SAFETY: by the contract, and only pixels that exist are stored.
         unsafe {
