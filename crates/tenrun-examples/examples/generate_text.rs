@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Error, Result, ensure};
 use clap::Parser;
-use tenrun::{Extent, Loader, Model, Runner, Tensor};
+use tenrun::{Loader, Model, Runner, Tensor};
 use tokenizers::Tokenizer;
 
 #[derive(Parser)]
@@ -40,11 +40,6 @@ impl Decoder {
         let mut runner = model.runner(&signature.key)?;
         for port in &signature.inputs {
             let Some(slot) = port.name.strip_prefix("past_key_values.") else { continue };
-            let sizes = port.shape.iter().flatten().map(Extent::fixed);
-            let [_, Some(heads), _, Some(depth)] = Vec::from_iter(sizes)[..] else {
-                anyhow::bail!("{port} is not a cache of [batch, heads, tokens, depth]");
-            };
-            runner.resize_input(&port.name, [1, heads, 0, depth])?;
             runner.carry(&format!("present.{slot}"), &port.name)?;
         }
         Ok(Self { runner, seen: 0 })

@@ -9,7 +9,7 @@ use crate::graph::Entry;
 use crate::ir::{Action, Node, Value, Values};
 use crate::{
     Constant, ErrorKind, Fact, Facts, Graph, Metadata, Operator, Port, Result, Signature, StateId,
-    ensure, invalid, unsupported,
+    catching_panics, ensure, invalid, unsupported,
 };
 
 /// About what a node and a value take, with their copies in the passes and the executor.
@@ -89,7 +89,7 @@ impl Builder {
         self.count_node()?;
         let facts: Vec<_> = inputs.iter().map(|&input| self.fact(input)).collect();
         let constants: Vec<_> = inputs.iter().map(|&input| self.constant_of(input)).collect();
-        let outputs = self.infer(&*operator, &facts, &constants)?;
+        let outputs = catching_panics(|| self.infer(&*operator, &facts, &constants))?;
         outputs.iter().try_for_each(Fact::check_limits)?;
         self.count_bytes(size_of_val(inputs) + outputs.len() * VALUE_BYTES)?;
         if let Some(value) = operator.value_from_shapes(&facts) {

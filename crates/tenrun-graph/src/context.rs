@@ -44,7 +44,7 @@ impl Context {
     pub fn watch_interrupt(&mut self) -> bool {
         let interrupt = Interrupt::current();
         let is_watching = interrupt.is_some();
-        let stop = interrupt.map(|it| Stop::new(it.deadline, it.cancel.map(Into::into)));
+        let stop = interrupt.map(|it| Stop::when(move || it.has_fired()));
         self.cpu.set_stop(stop.unwrap_or_default());
         is_watching
     }

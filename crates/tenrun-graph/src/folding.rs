@@ -5,7 +5,9 @@ use std::sync::Arc;
 use tenrun_tensor::{Limits, Tensor};
 
 use crate::constant::SMALL;
-use crate::{Constant, Context, ErrorKind, Fact, Operator, Result, evaluate, invalid};
+use crate::{
+    Constant, Context, ErrorKind, Fact, Operator, Result, catching_panics, evaluate, invalid,
+};
 
 /// Which nodes a builder folds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +61,7 @@ fn constants(
     let steps = 1 + inputs.iter().map(Constant::steps).sum::<usize>();
     let compute = move || -> Result<Vec<Tensor>> {
         let tensors = inputs.iter().map(Constant::load).collect::<Result<Vec<_>>>()?;
-        evaluate(&*operator, &Vec::from_iter(&tensors), &mut Context::serial())
+        catching_panics(|| evaluate(&*operator, &Vec::from_iter(&tensors), &mut Context::serial()))
     };
     if let [only] = outputs
         && let Some(shape) = only.shape()

@@ -17,6 +17,7 @@ mod graph;
 #[doc(hidden)]
 pub mod ir;
 mod operator;
+mod panics;
 #[doc(hidden)]
 pub mod rewrite;
 mod signature;
@@ -32,6 +33,8 @@ pub use fact::{Content, Fact, Facts};
 pub use graph::Graph;
 pub use ir::Value;
 pub use operator::{Bound, Memory, Operator, evaluate};
+#[doc(hidden)]
+pub use panics::catching_panics;
 pub use signature::{Extent, Port, Signature};
 pub use summary::{Metadata, Summary};
 pub use tenrun_tensor::ErrorKind;

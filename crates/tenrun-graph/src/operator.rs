@@ -38,6 +38,7 @@ pub trait Operator: Any + Debug + Send + Sync {
     /// The name in messages and profiles.
     fn name(&self) -> &str {
         let path = std::any::type_name::<Self>();
+        let path = path.split_once('<').map_or(path, |(bare, _)| bare);
         path.rsplit("::").next().unwrap_or(path)
     }
 
@@ -51,6 +52,8 @@ pub trait Operator: Any + Debug + Send + Sync {
     ///
     /// Each output whose shape `infer` gave arrives with that shape and *stale elements*. Any
     /// other is the operator's to assign. If all outputs are empty, there is no call.
+    ///
+    /// A loop that can be long calls [`pace`](tenrun_tensor::pace), so that a deadline ends it.
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -47,6 +47,9 @@ pub struct Head<'a> {
     pub values: Matrix<'a>,
     /// One row for each query, contiguous or all one value.
     pub mask: Option<Matrix<'a>>,
+    /// Laid out like the mask. A number here takes the place of its scaled score, whatever that
+    /// is, before the mask is added. NaN leaves the score as it is.
+    pub replacements: Option<Matrix<'a>>,
 }
 
 impl Attention {
@@ -112,7 +115,7 @@ impl Attention {
             Weights::for_one_use(cpu, &head.values, queries, value_packing, value_room);
 
         let blocks = (0..queries).step_by(self.block_rows());
-        for first in blocks.take_while(|_| cpu.stop().reason().is_none()) {
+        for first in blocks.take_while(|_| !cpu.stop().holds()) {
             let rows = self.block_rows().min(queries - first);
             let (block, scores) = (head.queries.rows(first, rows), &mut scratch[..rows * keys]);
             let score_sink = Sink::new(scores, keys, &Epilogue::default());
@@ -120,8 +123,12 @@ impl Attention {
             // SAFETY: the sizes of all three were checked.
             unsafe { block.times(keys).run(cpu, 1, &|_| scoring) };
 
-            let mask = head.mask.map(|mask| mask.rows(first, rows));
-            let factors = dispatch!(cpu, simd => self.exponentiate(simd, mask, scores));
+            let (mask, mut scale) = (head.mask.map(|mask| mask.rows(first, rows)), self.scale);
+            if let Some(replacements) = head.replacements.map(|it| it.rows(first, rows)) {
+                dispatch!(cpu, simd => self.scale_or_replace(simd, replacements, scores));
+                scale = 1.0;
+            }
+            let factors = dispatch!(cpu, simd => self.exponentiate(simd, scale, mask, scores));
 
             let mixing = Operands { left: scores, weights: value_weights, sink: sink.at(first, 0) };
             // SAFETY: as above, and by this function's contract.
@@ -134,6 +141,24 @@ impl Attention {
         }
     }
 
+    #[inline(always)]
+    fn scale_or_replace<S: Lanes>(&self, simd: S, replacements: Matrix<'_>, scores: &mut [f32]) {
+        let [row_step, step] = replacements.strides;
+        for (index, row) in scores.chunks_exact_mut(self.keys).enumerate() {
+            let numbers = &replacements.values[index * row_step..];
+            let uniform = simd.wide(numbers[0]);
+            simd.map_row(
+                None,
+                row,
+                inlined!(|x: Wide<S>, at: usize, count: usize| {
+                    let number =
+                        if step == 1 { simd.read(&numbers[at..at + count]) } else { uniform };
+                    number.is_nan().select(x * self.scale, number)
+                }),
+            );
+        }
+    }
+
     /// Turns rows of scores into weights, and gives the factors that would make them probabilities.
     ///
     /// All rows pass one stage before the next, so that none waits for its own maximum.
@@ -141,10 +166,11 @@ impl Attention {
     fn exponentiate<S: Lanes>(
         &self,
         simd: S,
+        scale: f32,
         mask: Option<Matrix<'_>>,
         scores: &mut [f32],
     ) -> [f32; BLOCK_ROWS] {
-        let (scale, lowest) = (simd.wide(self.scale), simd.wide(f32::NEG_INFINITY));
+        let (scale, lowest) = (simd.wide(scale), simd.wide(f32::NEG_INFINITY));
         let mut numbers = [0.0; BLOCK_ROWS];
         for (index, row) in scores.chunks_exact_mut(self.keys).enumerate() {
             let (addends, step) = mask.map_or((&[0.0][..], 0), |mask| {

@@ -138,7 +138,7 @@ impl Cpu {
         let even = count.is_multiple_of(threads) || count > 4 * threads;
         let tasks = self.task_count(count.saturating_mul(cost_per_job)).min(count);
         if tasks < 2 || !even {
-            let unstopped = (0..count).take_while(|_| self.stop.reason().is_none());
+            let unstopped = (0..count).take_while(|_| !self.stop.holds());
             return unstopped.for_each(|index| job(self, index, &mut scratch[..room]));
         }
         self.for_each_lone_job(count, cost_per_job, scratch, room, job);
@@ -175,7 +175,7 @@ impl Cpu {
     /// Like [`Cpu::for_each_index`], and also tells each task which thread it is on.
     pub(crate) fn run(&self, count: usize, task: Task<'_>) {
         let unless_stopped = |index, thread| {
-            if self.stop.reason().is_none() {
+            if !self.stop.holds() {
                 task(index, thread);
             }
         };

@@ -48,6 +48,6 @@ pub use pool::Pool;
 pub use pooling::{Pooling, pool};
 pub use reduce::{Reduction, reduce};
 pub use softmax::softmax;
-pub use stop::{Stop, StopReason};
+pub use stop::Stop;
 pub use unary::{Unary, unary};
 pub use window::{Window, WindowAxis};

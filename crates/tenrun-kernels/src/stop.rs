@@ -1,39 +1,34 @@
 //! Ending a computation early.
 
+use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 /// When to give up. The default never does.
 ///
-/// A stopped kernel returns with its output unfinished, so check [`Stop::reason`] before using it.
-#[derive(Clone, Debug, Default)]
-pub struct Stop {
-    deadline: Option<Instant>,
-    cancelled: Option<Arc<AtomicBool>>,
-}
+/// A stopped kernel returns with its output unfinished, so check [`Stop::holds`] before using it.
+#[derive(Clone, Default)]
+pub struct Stop(Option<Arc<dyn Fn() -> bool + Send + Sync>>);
 
-/// Why a computation ended early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StopReason {
-    /// The deadline passed.
-    Deadline,
-    /// The flag was set.
-    Cancelled,
-}
+// The condition is only asked, so a panic leaves nothing half changed.
+impl RefUnwindSafe for Stop {}
+impl std::panic::UnwindSafe for Stop {}
 
 impl Stop {
-    /// Stops at `deadline`, or once `cancelled` is set. The flag must then stay set.
-    pub fn new(deadline: Option<Instant>, cancelled: Option<Arc<AtomicBool>>) -> Self {
-        Self { deadline, cancelled }
+    /// Stops once `condition` holds, which it must from then on. Any thread may ask it.
+    pub fn when(condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(condition)))
     }
 
-    /// Why work should stop now, if it should.
+    /// Whether work should stop now.
     #[inline]
-    pub fn reason(&self) -> Option<StopReason> {
-        if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            return Some(StopReason::Cancelled);
-        }
-        self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| StopReason::Deadline)
+    pub fn holds(&self) -> bool {
+        self.0.as_ref().is_some_and(|condition| condition())
+    }
+}
+
+impl fmt::Debug for Stop {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if self.0.is_some() { "Stop::when(..)" } else { "Stop::default()" })
     }
 }

@@ -17,15 +17,12 @@ type Factors = Vec<(Binary, Value)>;
 /// A tensor, and the order in which its axes are read.
 type Operand = (Value, [usize; 4]);
 
-/// Numbers below this are so low that adding a score does not change them.
-const HIDDEN: f64 = -1e30;
-
 /// `softmax(factors · queries @ keys + mask)`, in pieces.
 struct Scores {
     operands: [Operand; 2],
     factors: Factors,
-    /// The condition under which a score counts, and the number that replaces the others.
-    visibility: Option<[Value; 2]>,
+    /// The inputs of a `Select` that hides some scores behind a number. The scores are `None`.
+    selection: Option<[Option<Value>; 3]>,
     mask: Option<Value>,
     /// Whether the mask has its last two axes the other way round.
     is_mask_swapped: bool,
@@ -37,8 +34,8 @@ impl Scores {
     /// The transpose of a product is that of its transposed operands, in the other order.
     fn swap(self, graph: &Rewriter) -> Option<Self> {
         let [left, right] = self.operands.map(|(value, order)| (value, SWAP.map(|at| order[at])));
-        let fits = self.visibility.is_none()
-            && self.mask.is_none_or(|it| graph.fact(it).rank() == Some(4));
+        let fits =
+            self.selection.is_none() && self.mask.is_none_or(|it| graph.fact(it).rank() == Some(4));
         fits.then_some(Self {
             operands: [right, left],
             is_mask_swapped: self.mask.is_some(),
@@ -56,16 +53,17 @@ pub fn recognize(graph: &mut Graph) -> Result<()> {
         let scale = scores.factors.into_iter().try_fold(graph.scalar(DType::F32, 1)?, scale)?;
         let upright =
             |mask| if scores.is_mask_swapped { graph.transpose(mask, &SWAP) } else { Ok(mask) };
-        let mut mask = scores.mask.map(upright).transpose()?;
-        if let Some([is_visible, hidden]) = scores.visibility {
-            let penalty = graph.select(is_visible, graph.scalar(DType::F32, 0)?, hidden)?;
-            mask = Some(mask.map_or(Ok(penalty), |mask| graph.add(penalty, mask))?);
+        let mut masks = Vec::from_iter(scores.mask.map(upright).transpose()?);
+        if let Some(selection) = scores.selection {
+            let kept = graph.scalar(DType::F32, f32::NAN)?;
+            masks.resize(1, graph.scalar(DType::F32, 0)?);
+            masks.push(graph.apply(Select, &selection.map(|input| input.unwrap_or(kept)))?);
         }
         let ((keys, key_repeats), (values, value_repeats)) =
             (distinct_heads(graph, keys)?, distinct_heads(graph, values)?);
         let operator = FusedAttention { orders: [queries.1, keys.1, values.1], zero_nan };
         let inputs = [queries.0, keys.0, values.0, scale, key_repeats, value_repeats];
-        let inputs = Vec::from_iter(inputs.into_iter().chain(mask));
+        let inputs = Vec::from_iter(inputs.into_iter().chain(masks));
         // Models turn the result back at once, and the two transposes then cancel.
         graph.transpose(graph.apply(operator, &inputs)?, &[0, 2, 1, 3]).map(Some)
     })
@@ -107,11 +105,13 @@ fn masked_scores(graph: &Rewriter, value: Value) -> Option<Scores> {
 
 /// `value` as scores without a mask, if nothing else reads it.
 fn scores(graph: &Rewriter, value: Value) -> Option<Scores> {
-    let (value, visibility) = match graph.solely_made_by(value) {
-        Some((Select, &[is_visible, seen, hidden]))
-            if graph.scalar_beside(hidden, seen)? < HIDDEN =>
-        {
-            (seen, Some([is_visible, hidden]))
+    let is_number = |it, beside| graph.scalar_beside(it, beside).is_some_and(|it| !it.is_nan());
+    let (value, selection) = match graph.solely_made_by(value) {
+        Some((Select, &[condition, seen, hidden])) if is_number(hidden, seen) => {
+            (seen, Some([Some(condition), None, Some(hidden)]))
+        }
+        Some((Select, &[condition, hidden, seen])) if is_number(hidden, seen) => {
+            (seen, Some([Some(condition), Some(hidden), None]))
         }
         _ => (value, None),
     };
@@ -121,8 +121,8 @@ fn scores(graph: &Rewriter, value: Value) -> Option<Scores> {
     let value = source.unwrap_or(value);
     let node = graph.producer(value).filter(|_| graph.read_count(value) == 1)?;
     let operands = product(graph, node)?;
-    let bare = Scores { operands, factors, visibility: None, mask: None, is_mask_swapped: false };
-    Some(Scores { visibility, ..if source.is_some() { bare.swap(graph)? } else { bare } })
+    let bare = Scores { operands, factors, selection: None, mask: None, is_mask_swapped: false };
+    Some(Scores { selection, ..if source.is_some() { bare.swap(graph)? } else { bare } })
 }
 
 /// What `operand` repeats each head of, and how often.

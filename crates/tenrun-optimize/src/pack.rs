@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use tenrun_graph::ir::{Action, Node, Values};
-use tenrun_graph::{Bound, Graph, Result, Value};
+use tenrun_graph::{Bound, Graph, Result, Value, catching_panics};
 use tenrun_kernels::Cpu;
 use tenrun_tensor::{Budget, Interrupt};
 
@@ -62,8 +62,9 @@ impl<'a> Jobs<'a> {
             let constants: Vec<_> =
                 node.inputs.iter().map(|&it| values[it].constant.as_ref()).collect();
             let facts: Vec<_> = node.inputs.iter().map(|&it| values[it].fact.clone()).collect();
-            let bound =
-                node.operator().map_or(Ok(None), |it| it.bind(&facts, &constants, &one_thread));
+            let bound = node.operator().map_or(Ok(None), |it| {
+                catching_panics(|| it.bind(&facts, &constants, &one_thread))
+            });
             bound.map_err(|error| error.in_node(&node.name, node.operator_name()))
         };
         let results: Vec<_> = self.nodes.iter().map(|_| OnceLock::new()).collect();

@@ -61,6 +61,7 @@ impl Entry {
         let outcome = machine.call(program, &self.routine, inputs.iter().cloned(), outputs);
         outcome.map_err(|error| self.explain(error, inputs))?;
         for (output, port) in outputs.iter_mut().zip(&self.signature.outputs) {
+            shed_spare_room(output, machine);
             output.set_quantization(port.quantization.clone());
         }
         Ok(())
@@ -78,6 +79,19 @@ impl Entry {
             }
             _ => error.into(),
         }
+    }
+}
+
+/// An output may have been given a recycled buffer of several times its size, which a caller who
+/// keeps it would keep too.
+#[inline]
+fn shed_spare_room(output: &mut Tensor, machine: &mut Machine) {
+    let needed = output.len() * output.dtype().size().unwrap_or(0);
+    if output.reusable_bytes() > needed + needed / 8 + 256
+        && let Ok(bytes) = output.as_bytes()
+        && let Ok(copy) = Tensor::from_bytes(output.dtype(), output.shape(), bytes)
+    {
+        machine.context.recycle(std::mem::replace(output, copy));
     }
 }
 

@@ -26,6 +26,10 @@ pub enum Error {
     Resize { name: String, cause: Box<Error> },
     #[error("input {name:?} holds {required} bytes, but {provided} were provided; resize it first")]
     ByteCount { name: String, provided: usize, required: usize },
+    #[error(
+        "the model does not show which axes of the carried input {input} start empty; set it first"
+    )]
+    UnknownStart { input: String },
     /// A fault in the file or in a node, a limit, a timeout or a cancellation.
     #[error(transparent)]
     Model(#[from] tenrun_graph::Error),

@@ -1,7 +1,9 @@
 use std::fmt;
 
+use tenrun_graph::Fact;
 use tenrun_tensor::Tensor;
 
+use crate::carry::Carry;
 use crate::machine::Machine;
 use crate::{Model, Result, SignatureRunner};
 
@@ -20,18 +22,23 @@ pub struct Interpreter {
 pub(crate) struct Call {
     pub is_open: bool,
     pub inputs: Vec<Tensor>,
+    /// For each input, whether it is still the zeros that stand in for a value.
+    pub is_unset: Vec<bool>,
     pub outputs: Vec<Tensor>,
+    /// For each output, whether nothing else held its memory when the call ended.
+    pub is_alone: Vec<bool>,
+    /// What is known of the outputs for the first inputs. Empty if the model does not take those.
+    pub first_outputs: Vec<Fact>,
     /// Where a run puts its results, so that a failed one leaves `outputs` as they were.
     pub results: Vec<Tensor>,
     pub carries: Vec<Carry>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Carry {
-    pub output: usize,
-    pub input: usize,
-    /// The input when the carry was set up.
-    pub initial: Tensor,
+impl Call {
+    pub fn input_to_set(&mut self, position: usize) -> &mut Tensor {
+        self.is_unset[position] = false;
+        &mut self.inputs[position]
+    }
 }
 
 impl Interpreter {
@@ -54,7 +61,9 @@ impl Interpreter {
     pub fn reset(&mut self) {
         self.machine.context.all_state().clone_from(&self.model.0.initial_state);
         for Call { inputs, carries, .. } in &mut self.calls {
-            carries.iter().for_each(|carry| inputs[carry.input] = carry.initial.clone());
+            for carry in carries {
+                carry.start.iter().for_each(|start| inputs[carry.input] = start.clone());
+            }
         }
     }
 

@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod carry;
 mod entry;
 mod error;
+mod idle;
 mod interpreter;
 mod machine;
 mod model;

@@ -1,11 +1,10 @@
 //! Runs routines. Once shapes repeat, a run neither hashes nor allocates.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::time::Instant;
 
 use smallvec::SmallVec;
-use tenrun_graph::{Context, Memory, Operator, Result, invalid};
+use tenrun_graph::{Context, Memory, Operator, Result, catching_panics};
 use tenrun_kernels::Cpu;
 use tenrun_tensor::{Budget, DType, ErrorKind, Interrupt, Tensor};
 
@@ -51,8 +50,7 @@ impl Machine {
     ) -> Result<()> {
         self.is_interruptible = self.context.watch_interrupt();
         self.transit.extend(inputs);
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.run(program, routine)));
-        let outcome = outcome.unwrap_or_else(|_| Err(invalid!("an operator panicked")));
+        let outcome = self.run(program, routine);
         if outcome.is_ok() {
             outputs.append(&mut self.transit);
         } else {
@@ -85,7 +83,7 @@ impl Machine {
         match &step.work {
             Work::Compute(operator, memory) => {
                 let start = self.profiler.is_some().then(Instant::now);
-                self.compute(program, step, &**operator, *memory)?;
+                catching_panics(|| self.compute(program, step, &**operator, *memory))?;
                 if let (Some(start), Some(profiler)) = (start, &mut self.profiler) {
                     let (time, inputs) =
                         (start.elapsed(), borrow(program, &self.slots, &step.inputs));

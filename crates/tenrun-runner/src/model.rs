@@ -1,11 +1,12 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use tenrun_graph::{Constant, Graph, Metadata, Signature};
 use tenrun_kernels::{Cpu, Pool};
 use tenrun_tensor::{Budget, ErrorKind, Tensor, Variant};
 
 use crate::entry::Entry;
+use crate::idle::IdleMachines;
 use crate::machine::Machine;
 use crate::program::{Compiler, Program};
 use crate::{Error, Interpreter, Outputs, Result, Runner, SignatureRunner};
@@ -38,14 +39,14 @@ pub(crate) struct Shared {
     pub initial_state: Vec<Variant>,
     metadata: Metadata,
     cpu: Cpu,
-    /// The machines of finished calls to [`Model::run`], whose buffers the next calls reuse.
-    idle: Mutex<Vec<Machine>>,
+    idle: IdleMachines,
 }
 
 impl Model {
     /// Optimizes a graph, packs its weights, and runs its initializer.
     ///
-    /// The [`Budget`] in force stays with the model, and covers all its runs.
+    /// The [`Budget`] in force stays with the model, and covers all its runs. Outputs leave it when
+    /// the caller gets them.
     pub fn new(graph: Graph, options: &Options) -> Result<Self> {
         let budget = Budget::current();
         budget.scope(|| Shared::new(graph, options)).map(|shared| Self(Arc::new(shared)))
@@ -112,7 +113,7 @@ impl Model {
 
     /// Frees the buffers that calls to [`run`](Self::run) have left for reuse.
     pub fn release_buffers(&self) {
-        self.0.idle().clear();
+        self.0.idle.clear();
     }
 }
 
@@ -141,7 +142,8 @@ impl Shared {
         let mut machine = Machine::new(&program, cpu.clone());
         machine.call(&program, &initializer, std::iter::empty(), &mut Vec::new())?;
         let initial_state = machine.context.all_state().clone();
-        let (budget, metadata, idle) = (Budget::current(), graph.metadata, vec![machine].into());
+        let (budget, metadata) = (Budget::current().for_calls(), graph.metadata);
+        let idle = IdleMachines::new(machine);
         Ok(Self { program, entries, budget, initial_state, metadata, cpu, idle })
     }
 
@@ -152,7 +154,10 @@ impl Shared {
 
     /// A machine in the initial state.
     pub fn machine(&self) -> Machine {
-        let idle = self.idle().pop();
+        self.in_initial_state(self.idle.take())
+    }
+
+    fn in_initial_state(&self, idle: Option<Machine>) -> Machine {
         let mut machine = idle.unwrap_or_else(|| Machine::new(&self.program, self.cpu.clone()));
         machine.context.all_state().clone_from(&self.initial_state);
         machine
@@ -164,8 +169,7 @@ impl Shared {
         let inputs = given.into_iter().enumerate().map(or_default).collect::<Result<Vec<_>>>()?;
         match self.call(entry, &inputs) {
             // The buffers that other calls have left may be what is in the way.
-            Err(error) if error.kind() == ErrorKind::Limit && self.idle().len() > 1 => {
-                self.idle().clear();
+            Err(error) if error.kind() == ErrorKind::Limit && self.idle.clear() > 1 => {
                 self.call(entry, &inputs)
             }
             outcome => outcome,
@@ -173,19 +177,16 @@ impl Shared {
     }
 
     fn call(&self, entry: &Entry, inputs: &[Tensor]) -> Result<Outputs> {
-        let (mut machine, mut tensors) = (self.machine(), Vec::new());
+        let (mut machine, mut tensors) = (self.in_initial_state(self.idle.start()), Vec::new());
         let outcome =
             self.budget.scope(|| entry.call(&self.program, &mut machine, inputs, &mut tensors));
-        self.idle().push(machine);
+        self.idle.finish(machine);
+        tensors.iter().for_each(Tensor::hand_over);
         outcome.map(|()| Outputs { signature: entry.signature.clone(), tensors })
     }
 
     fn keys(&self) -> Vec<String> {
         self.entries.iter().map(|entry| entry.signature.key.clone()).collect()
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Machine>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

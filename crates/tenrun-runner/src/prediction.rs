@@ -1,6 +1,6 @@
 //! Finds the outputs' shapes without running the model.
 
-use tenrun_graph::{Context, Fact, Facts, Operator, Result, evaluate};
+use tenrun_graph::{Context, Fact, Facts, Operator, Result, catching_panics, evaluate};
 use tenrun_tensor::Tensor;
 
 use crate::program::{Program, Read, Routine, Work};
@@ -14,6 +14,10 @@ pub fn predict(program: &Program, routine: &Routine, inputs: &[Tensor]) -> Resul
     for (&slot, input) in routine.inputs.iter().zip(inputs) {
         slots[slot].0.dims = Fact::of(input).dims;
     }
+    Ok(walk(program, routine, &mut slots)?.into_iter().map(|(fact, _)| fact).collect())
+}
+
+fn walk(program: &Program, routine: &Routine, slots: &mut [Knowledge]) -> Result<Vec<Knowledge>> {
     let look_up = |slots: &[Knowledge], read: &Read| match *read {
         Read::Constant(at) => {
             (Fact::of(&program.constants[at]), Some(program.constants[at].clone()))
@@ -21,13 +25,33 @@ pub fn predict(program: &Program, routine: &Routine, inputs: &[Tensor]) -> Resul
         Read::Shared(slot) | Read::Last(slot) => slots[slot].clone(),
     };
     for step in &routine.steps {
-        let Work::Compute(operator, _) = &step.work else { continue };
-        let inputs = step.inputs.iter().map(|read| look_up(&slots, read)).collect();
-        let outputs = propagate(&**operator, inputs);
-        let outputs = outputs.map_err(|error| error.in_node(&step.name, operator.name()))?;
+        let inputs = Vec::from_iter(step.inputs.iter().map(|read| look_up(slots, read)));
+        let outputs = match &step.work {
+            Work::Compute(operator, _) => catching_panics(|| propagate(&**operator, inputs))
+                .map_err(|error| error.in_node(&step.name, operator.name()))?,
+            Work::If(branches) => either(program, branches, inputs[0].1.as_ref(), slots),
+            Work::While(_) => Vec::new(),
+        };
         step.outputs.iter().zip(outputs).for_each(|(&slot, output)| slots[slot] = output);
     }
-    Ok(routine.outputs.iter().map(|read| look_up(&slots, read).0).collect())
+    Ok(routine.outputs.iter().map(|read| look_up(slots, read)).collect())
+}
+
+/// What holds for the outputs of each branch that may be taken. One that fails has none.
+fn either(
+    program: &Program,
+    branches: &[Routine; 2],
+    condition: Option<&Tensor>,
+    slots: &mut [Knowledge],
+) -> Vec<Knowledge> {
+    let holds = condition.and_then(|it| it.item::<bool>().ok());
+    let possible = branches.iter().zip([true, false]).filter(|(_, it)| holds != Some(&!it));
+    let outcomes = possible.filter_map(|(branch, _)| walk(program, branch, slots).ok());
+    let merge = |then: Vec<Knowledge>, otherwise: Vec<Knowledge>| {
+        let pairs = then.iter().zip(&otherwise);
+        pairs.map_while(|(a, b)| Some((a.0.either(&b.0).ok()?, None))).collect()
+    };
+    outcomes.reduce(merge).unwrap_or_default()
 }
 
 fn propagate(operator: &dyn Operator, inputs: Vec<Knowledge>) -> Result<Vec<Knowledge>> {

@@ -3,8 +3,9 @@ use std::borrow::BorrowMut;
 use tenrun_graph::{Fact, Port, Signature};
 use tenrun_tensor::{Element, Shape, Tensor};
 
+use crate::carry::{Carry, starting_shape};
 use crate::entry::{Entry, output_position};
-use crate::interpreter::{Call, Carry};
+use crate::interpreter::Call;
 use crate::machine::Machine;
 use crate::model::Shared;
 use crate::prediction::predict;
@@ -83,7 +84,7 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
     /// An input's elements, for writing in place.
     pub fn input_mut<T: Element>(&mut self, name: &str) -> Result<&mut [T]> {
         let Parts { entry, call, .. } = self.parts();
-        let input = &mut call.inputs[entry.input_position(name)?];
+        let input = call.input_to_set(entry.input_position(name)?);
         if input.dtype() != T::DTYPE {
             let (name, expected) = (name.into(), input.dtype());
             return Err(Error::InputType { name, expected, provided: T::DTYPE });
@@ -102,13 +103,13 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
     /// [`invoke`](Self::invoke) does not need it. A size that depends on the inputs' elements
     /// stays as declared until then.
     pub fn allocate_tensors(&mut self) -> Result<()> {
-        self.parts().allocate_outputs()
+        self.parts().allocate_outputs().map(drop)
     }
 
     /// Copies little-endian bytes into an input, which must hold exactly as many.
     pub fn copy_to_input(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         let Parts { entry, call, .. } = self.parts();
-        let input = &mut call.inputs[entry.input_position(name)?];
+        let input = call.input_to_set(entry.input_position(name)?);
         let (provided, required) = (bytes.len(), input.as_bytes()?.len());
         if provided != required {
             return Err(Error::ByteCount { name: name.into(), provided, required });
@@ -133,17 +134,19 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
     /// Makes `output` of each call the next call's `input`, without a copy.
     ///
     /// A decoder's carried cache grows in place, as long as nobody reads its elements.
-    /// [`reset`](Self::reset) goes back to the value that the input has now.
+    ///
+    /// An input that was set starts as it is now. Any other starts as zeros, and is empty along the
+    /// axis that each call lengthens. If the model does not show whether an axis grows, the input
+    /// must be set before the first call. [`reset`](Self::reset) goes back to the start.
     pub fn carry(&mut self, output: &str, input: &str) -> Result<()> {
-        let Parts { entry, call, .. } = self.parts();
+        let mut parts = self.parts();
+        let Parts { entry, call, .. } = &parts;
         let (from, to) = (output_position(&entry.signature, output)?, entry.input_position(input)?);
         let (expected, provided) = (call.inputs[to].dtype(), entry.signature.outputs[from].dtype);
         if expected != provided {
             return Err(Error::InputType { name: input.into(), expected, provided });
         }
-        call.carries.retain(|carry| carry.input != to);
-        call.carries.push(Carry { output: from, input: to, initial: call.inputs[to].clone() });
-        Ok(())
+        parts.carry(from, to)
     }
 
     /// [`Interpreter::reset`].
@@ -190,10 +193,14 @@ impl Parts<'_> {
         };
         self.call.inputs =
             inputs.iter().zip(&self.entry.defaults).map(initial).collect::<Result<_>>()?;
-        // The model need not accept a size of 1 for its free axes.
-        if self.allocate_outputs().is_err() {
-            let declared = outputs.iter().map(|port| self.zeros(port, port.initial_shape()));
-            self.call.outputs = declared.collect::<Result<_>>()?;
+        self.call.is_unset = self.entry.defaults.iter().map(Option::is_none).collect();
+        match self.allocate_outputs() {
+            Ok(facts) => self.call.first_outputs = facts,
+            // The model need not accept a size of 1 for its free axes.
+            Err(_) => {
+                let declared = outputs.iter().map(|port| self.zeros(port, port.initial_shape()));
+                self.call.outputs = declared.collect::<Result<_>>()?;
+            }
         }
         self.call.is_open = true;
         Ok(())
@@ -208,7 +215,7 @@ impl Parts<'_> {
     fn set_input(&mut self, position: usize, mut tensor: Tensor) -> Result<()> {
         self.entry.check_input(&self.model.program, position, &tensor)?;
         tensor.set_quantization(self.entry.signature.inputs[position].quantization.clone());
-        self.call.inputs[position] = tensor;
+        *self.call.input_to_set(position) = tensor;
         Ok(())
     }
 
@@ -219,28 +226,64 @@ impl Parts<'_> {
             self.call.inputs[position] =
                 self.zeros(&self.entry.signature.inputs[position], shape)?;
         }
+        self.call.is_unset[position] = false;
         Ok(())
     }
 
-    fn allocate_outputs(&mut self) -> Result<()> {
+    fn carry(&mut self, output: usize, input: usize) -> Result<()> {
+        let Signature { inputs, outputs, .. } = &*self.entry.signature;
+        let next = self.call.first_outputs.get(output);
+        if self.call.is_unset[input]
+            && let Some(shape) = starting_shape(&inputs[input], &outputs[output], next)
+        {
+            *self.call.input_to_set(input) = self.zeros(&inputs[input], shape)?;
+        }
+        let start = (!self.call.is_unset[input]).then(|| self.call.inputs[input].clone());
+        self.call.carries.retain(|carry| carry.input != input);
+        self.call.carries.push(Carry { output, input, start });
+        Ok(())
+    }
+
+    fn allocate_outputs(&mut self) -> Result<Vec<Fact>> {
         let (Self { model, entry, .. }, inputs) = (&*self, &self.call.inputs);
         let facts = model.budget.scope(|| predict(&model.program, &entry.routine, inputs));
         let facts = facts.map_err(|error| entry.explain(error, inputs))?;
         let ports = entry.signature.outputs.iter().zip(&facts);
         let outputs = ports.map(|(port, fact)| self.zeros(port, expected_shape(port, fact)));
         self.call.outputs = outputs.collect::<Result<_>>()?;
-        Ok(())
+        Ok(facts)
     }
 
     fn invoke(&mut self) -> Result<()> {
         let Self { model, entry, call, machine } = self;
-        let Call { inputs, outputs, results, carries, .. } = call;
+        let Call { inputs, is_unset, outputs, is_alone, results, carries, .. } = call;
+        for carry in carries.iter_mut().filter(|carry| carry.start.is_none()) {
+            if is_unset[carry.input] {
+                let input = entry.signature.inputs[carry.input].to_string();
+                return Err(Error::UnknownStart { input });
+            }
+            carry.start = Some(inputs[carry.input].clone());
+        }
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
         model.budget.scope(|| entry.call(&model.program, machine, inputs, results))?;
         for carry in carries.iter() {
             entry.check_input(&model.program, carry.input, &results[carry.output])?;
         }
+        // The caller may have kept clones of the last outputs. Those are no longer the model's to
+        // count, unless its state may hold them too.
+        let is_stateless = machine.context.all_state().is_empty();
+        for (position, previous) in outputs.iter().enumerate() {
+            let is_free = is_stateless || is_alone.get(position) == Some(&true);
+            if is_free
+                && previous.reusable_bytes() == 0
+                && carries.iter().all(|it| it.output != position)
+            {
+                previous.hand_over();
+            }
+        }
+        is_alone.clear();
+        is_alone.extend(results.iter().map(|result| result.reusable_bytes() > 0));
         for carry in carries.iter() {
             let next = results[carry.output].clone();
             machine.context.recycle(std::mem::replace(&mut inputs[carry.input], next));

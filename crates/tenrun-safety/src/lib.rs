@@ -78,7 +78,7 @@ fn confined(work: impl FnOnce() -> Outcome) -> bool {
     let Err(error) = Budget::new(limits()).scope(|| deadline.scope(work)) else { return true };
     let message = error.to_string();
     // The runner survives a panic for the sake of custom operators. In a built-in one it is a bug.
-    assert!(!message.contains("an operator panicked"), "{message}");
+    assert!(!message.contains("the operator panicked"), "{message}");
     assert!(!message.contains(char::is_control), "a message has control characters: {message:?}");
     false
 }

@@ -11,7 +11,8 @@ thread_local! {
 
 /// [`Limits`], with a count of the memory in use. Clones share the count.
 ///
-/// A tensor that is made inside [`scope`](Self::scope) counts until it is dropped.
+/// A tensor that is made inside [`scope`](Self::scope) counts until it is dropped, or until a model
+/// gives it to its caller.
 ///
 /// ```
 /// use tenrun_tensor::{Budget, DType, Limits, Tensor};
@@ -24,7 +25,11 @@ thread_local! {
 /// });
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Budget(Arc<Account>);
+pub struct Budget {
+    account: Arc<Account>,
+    /// Whether what is made under it may be [handed over](crate::Tensor::hand_over).
+    is_for_calls: bool,
+}
 
 #[derive(Debug, Default)]
 struct Account {
@@ -35,7 +40,14 @@ struct Account {
 impl Budget {
     /// A budget of which nothing is used yet.
     pub fn new(limits: Limits) -> Self {
-        Self(Arc::new(Account { limits, used: AtomicUsize::new(0) }))
+        let account = Arc::new(Account { limits, used: AtomicUsize::new(0) });
+        Self { account, is_for_calls: false }
+    }
+
+    /// The same budget, for what a model makes while it runs. For tenrun's own runner.
+    #[doc(hidden)]
+    pub fn for_calls(&self) -> Self {
+        Self { is_for_calls: true, ..self.clone() }
     }
 
     /// The budget of this thread's innermost scope, or a fresh default one outside any.
@@ -45,12 +57,12 @@ impl Budget {
 
     /// The limits that this budget enforces.
     pub fn limits(&self) -> Limits {
-        self.0.limits
+        self.account.limits
     }
 
     /// The bytes that are counted now.
     pub fn used(&self) -> usize {
-        self.0.used.load(Relaxed)
+        self.account.used.load(Relaxed)
     }
 
     /// Runs `work` with this budget in force on the calling thread.
@@ -70,8 +82,8 @@ impl Budget {
     fn take(&self, bytes: usize) -> Result<Reservation> {
         let maximum = self.limits().memory;
         let grown = |used: usize| used.checked_add(bytes).filter(|&total| total <= maximum);
-        match self.0.used.fetch_update(Relaxed, Relaxed, grown) {
-            Ok(_) => Ok(Reservation { budget: Some(self.clone()), bytes }),
+        match self.account.used.fetch_update(Relaxed, Relaxed, grown) {
+            Ok(_) => Ok(Reservation { budget: Some(self.clone()), bytes: bytes.into() }),
             Err(used) => {
                 let requested = used.saturating_add(bytes);
                 Err(LimitExceeded { limit: "memory", maximum, requested }.into())
@@ -88,9 +100,10 @@ impl Budget {
     pub(crate) fn charge(bytes: usize) -> Reservation {
         let budget = Self::with_current(|budget| budget.cloned());
         if let Some(budget) = &budget {
-            budget.0.used.fetch_add(bytes, Relaxed);
+            budget.account.used.fetch_add(bytes, Relaxed);
+            crate::pace::note_unchecked_memory(bytes);
         }
-        Reservation { bytes: if budget.is_some() { bytes } else { 0 }, budget }
+        Reservation { bytes: if budget.is_some() { bytes } else { 0 }.into(), budget }
     }
 
     pub(crate) fn with_current<R>(read: impl FnOnce(Option<&Budget>) -> R) -> R {
@@ -102,7 +115,7 @@ impl Budget {
 #[derive(Debug, Default)]
 pub struct Reservation {
     budget: Option<Budget>,
-    bytes: usize,
+    bytes: AtomicUsize,
 }
 
 impl Reservation {
@@ -113,15 +126,22 @@ impl Reservation {
             None => Budget::reserve(bytes)?,
         };
         self.budget = more.budget.take();
-        self.bytes += more.bytes;
+        *self.bytes.get_mut() += *more.bytes.get_mut();
         Ok(())
+    }
+
+    /// Stops counting memory that a call made. What was loaded with the model goes on counting.
+    pub(crate) fn hand_over(&self) {
+        if let Some(budget) = self.budget.as_ref().filter(|budget| budget.is_for_calls) {
+            budget.account.used.fetch_sub(self.bytes.swap(0, Relaxed), Relaxed);
+        }
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         if let Some(budget) = &self.budget {
-            budget.0.used.fetch_sub(self.bytes, Relaxed);
+            budget.account.used.fetch_sub(*self.bytes.get_mut(), Relaxed);
         }
     }
 }

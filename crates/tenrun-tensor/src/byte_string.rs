@@ -14,7 +14,7 @@ pub struct ByteString(Option<Arc<Text>>);
 
 struct Text {
     bytes: Box<[u8]>,
-    _reservation: Reservation,
+    reservation: Reservation,
 }
 
 impl ByteString {
@@ -24,6 +24,10 @@ impl ByteString {
     /// The text, if the bytes are UTF-8.
     pub fn to_str(&self) -> Result<&str, std::str::Utf8Error> {
         std::str::from_utf8(self)
+    }
+
+    pub(crate) fn hand_over(&self) {
+        self.0.iter().for_each(|text| text.reservation.hand_over());
     }
 }
 
@@ -44,8 +48,8 @@ impl From<&[u8]> for ByteString {
 impl From<Vec<u8>> for ByteString {
     fn from(bytes: Vec<u8>) -> Self {
         Self((!bytes.is_empty()).then(|| {
-            let _reservation = Budget::charge(bytes.len() + Self::OVERHEAD);
-            Arc::new(Text { bytes: bytes.into(), _reservation })
+            let reservation = Budget::charge(bytes.len() + Self::OVERHEAD);
+            Arc::new(Text { bytes: bytes.into(), reservation })
         }))
     }
 }

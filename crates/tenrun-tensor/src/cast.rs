@@ -1,8 +1,8 @@
 use half::slice::HalfFloatSliceExt;
 
 use crate::{
-    Complex32, Complex64, DType, Error, MiniFloat, Real, Result, Tensor, bf16, f16, match_real,
-    try_with_capacity,
+    Complex32, Complex64, DType, Element, Error, MiniFloat, Real, Result, Tensor, bf16, f16,
+    in_pieces, match_real, try_with_capacity,
 };
 
 impl Tensor {
@@ -37,16 +37,15 @@ impl Tensor {
         match (from, to) {
             _ if from.size().is_none() || to.size().is_none() => Err(Error::Cast { from, to }),
             (DType::F16, DType::F32) => {
-                self.as_slice::<f16>()?.convert_to_f32_slice(target.as_mut_slice()?);
-                Ok(())
+                convert(self.as_slice::<f16>()?, target, |from, to| from.convert_to_f32_slice(to))
             }
             (DType::BF16, DType::F32) => {
-                self.as_slice::<bf16>()?.convert_to_f32_slice(target.as_mut_slice()?);
-                Ok(())
+                convert(self.as_slice::<bf16>()?, target, |from, to| from.convert_to_f32_slice(to))
             }
             (DType::F32, DType::F16) => {
-                target.as_mut_slice::<f16>()?.convert_from_f32_slice(self.as_slice()?);
-                Ok(())
+                convert(self.as_slice()?, target, |from, to: &mut [f16]| {
+                    to.convert_from_f32_slice(from)
+                })
             }
             _ if from.is_complex() && to.is_complex() => cast_complex(self, target),
             _ => match_real!(from, S => cast_real::<S>(self, target), _ => {
@@ -64,10 +63,9 @@ fn cast_real<S: Real>(source: &Tensor, target: &mut Tensor) -> Result<()> {
         return source.reinterpret(DType::U8, source.shape())?.cast_into(target);
     }
     match_real!(target.dtype(), T => {
-        for (to, from) in target.as_mut_slice::<T>()?.iter_mut().zip(source.as_slice::<S>()?) {
-            *to = if S::DTYPE.is_float() { T::from_f64(from.to_f64()) } else { T::from_i128(from.to_i128()) };
-        }
-        Ok(())
+        fill(target.as_mut_slice::<T>()?, source.as_slice::<S>()?, |from| {
+            if S::DTYPE.is_float() { T::from_f64(from.to_f64()) } else { T::from_i128(from.to_i128()) }
+        })
     }, _ => from_real(source, target))
 }
 
@@ -100,8 +98,8 @@ fn from_real(source: &Tensor, target: &mut Tensor) -> Result<()> {
         let (least, mask) = (least as i64, (greatest - least) as i64);
         let values = source.cast_to_vec::<i64>()?;
         return target.write_bytes(|bytes| {
-            fill(bytes, &values, |value| ((value.wrapping_sub(least) & mask) + least) as u8);
-        });
+            fill(bytes, &values, |value| ((value.wrapping_sub(least) & mask) + least) as u8)
+        })?;
     }
     let values = source.cast_to_vec::<f64>()?;
     match MiniFloat::of(dtype) {
@@ -109,13 +107,24 @@ fn from_real(source: &Tensor, target: &mut Tensor) -> Result<()> {
             target.write_bytes(|codes| fill(codes, &values, |x| layout.encode(x, true)))?
         }
         None if dtype == DType::Complex64 => {
-            fill(target.as_mut_slice()?, &values, |x| Complex32::from(x as f32));
+            fill(target.as_mut_slice()?, &values, |x| Complex32::from(x as f32))
         }
         None => fill(target.as_mut_slice()?, &values, Complex64::from),
     }
-    Ok(())
 }
 
-fn fill<S: Copy, T>(target: &mut [T], source: &[S], convert: impl Fn(S) -> T) {
-    target.iter_mut().zip(source).for_each(|(to, &from)| *to = convert(from));
+fn fill<S: Copy, T>(target: &mut [T], source: &[S], convert: impl Fn(S) -> T) -> Result<()> {
+    in_pieces(target, |first, piece| {
+        piece.iter_mut().zip(&source[first..]).for_each(|(to, &from)| *to = convert(from));
+    })
+}
+
+fn convert<S, T: Element>(
+    source: &[S],
+    target: &mut Tensor,
+    convert: impl Fn(&[S], &mut [T]),
+) -> Result<()> {
+    in_pieces(target.as_mut_slice()?, |first, piece| {
+        convert(&source[first..][..piece.len()], piece)
+    })
 }

@@ -1,7 +1,5 @@
 use std::fmt::Debug;
 
-use bytemuck::checked::{try_cast_slice, try_cast_slice_mut};
-
 use crate::storage::{Elements, Storage};
 use crate::{ByteString, Complex32, Complex64, DType, Variant, bf16, f16};
 
@@ -19,7 +17,7 @@ pub trait Stored: Sized {
 }
 
 macro_rules! plain_elements {
-    ($($type:ty => $dtype:ident),*) => {$(
+    ($casts:path: $($type:ty => $dtype:ident),*) => {$(
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
         }
@@ -31,22 +29,26 @@ macro_rules! plain_elements {
 
             #[inline]
             fn view(storage: &Storage, count: usize) -> Option<&[Self]> {
-                try_cast_slice(storage.bytes().get(..count * size_of::<Self>())?).ok()
+                use $casts as casts;
+                casts::try_cast_slice(storage.bytes().get(..count * size_of::<Self>())?).ok()
             }
 
             #[inline]
             fn view_mut(storage: &mut Storage, count: usize) -> Option<&mut [Self]> {
-                try_cast_slice_mut(storage.bytes_mut().get_mut(..count * size_of::<Self>())?).ok()
+                use $casts as casts;
+                casts::try_cast_slice_mut(storage.bytes_mut().get_mut(..count * size_of::<Self>())?).ok()
             }
         }
     )*};
 }
 
 plain_elements!(
-    f32 => F32, f64 => F64, f16 => F16, bf16 => BF16, i8 => I8, i16 => I16, i32 => I32, i64 => I64,
-    u8 => U8, u16 => U16, u32 => U32, u64 => U64, bool => Bool,
+    bytemuck: f32 => F32, f64 => F64, f16 => F16, bf16 => BF16, i8 => I8, i16 => I16, i32 => I32, i64 => I64,
+    u8 => U8, u16 => U16, u32 => U32, u64 => U64,
     Complex32 => Complex64, Complex64 => Complex128
 );
+// A checked cast reads every element, which only a type with invalid values needs.
+plain_elements!(bytemuck::checked: bool => Bool);
 
 macro_rules! owning_elements {
     ($($type:ty => $dtype:ident in $elements:ident),*) => {$(

@@ -18,6 +18,8 @@ pub enum ErrorKind {
     Timeout,
     /// The call was cancelled.
     Cancelled,
+    /// An operator panicked. That is a bug in it, and says nothing against the input.
+    Internal,
 }
 
 /// An error that knows its [`ErrorKind`], so that higher layers can pass it on with `?`.

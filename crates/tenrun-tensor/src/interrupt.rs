@@ -36,6 +36,8 @@ pub struct Interrupt {
     /// Work fails with [`Error::Cancelled`] once this token is cancelled.
     pub cancel: Option<CancelToken>,
     poll: Option<Arc<dyn Fn() + Send + Sync>>,
+    /// The interrupt of the scope around this one's.
+    outer: Option<Arc<Interrupt>>,
 }
 
 impl Interrupt {
@@ -49,34 +51,65 @@ impl Interrupt {
         Self { cancel: Some(token), ..Self::default() }
     }
 
-    /// Calls `poll` between steps, for a caller that must look for its reason to cancel.
+    /// Calls `poll` now and then, for a caller that must look for its reason to cancel.
     #[must_use]
     pub fn polling(self, poll: impl Fn() + Send + Sync + 'static) -> Self {
         Self { poll: Some(Arc::new(poll)), ..self }
     }
 
-    /// The interrupt of this thread's innermost scope.
+    /// The interrupt in force on this thread. It fires when that of any enclosing scope does.
     pub fn current() -> Option<Self> {
         CURRENT.with_borrow(Clone::clone)
     }
 
-    /// Runs `work` with this interrupt in force on the calling thread.
+    /// Runs `work` with this interrupt in force on the calling thread, beside any that already is.
     pub fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        scoped(&CURRENT, self.clone(), work)
+        scoped(&CURRENT, self.inside(Self::current()), work)
     }
 
     /// Fails if the interrupt in force has fired.
     pub fn check() -> Result<()> {
-        if let Some(poll) = CURRENT.with_borrow(|current| current.as_ref()?.poll.clone()) {
-            poll();
+        Self::poll();
+        CURRENT.with_borrow(|current| current.as_ref().map_or(Ok(()), Self::outcome))
+    }
+
+    /// [`check`](Self::check) for this interrupt, on any thread. For tenrun's own kernels.
+    #[doc(hidden)]
+    pub fn has_fired(&self) -> bool {
+        Self::poll();
+        self.outcome().is_err()
+    }
+
+    fn inside(&self, outer: Option<Self>) -> Self {
+        let Some(outer) = outer else { return self.clone() };
+        let deadline = self.deadline.into_iter().chain(outer.deadline).min();
+        let outer = match &self.outer {
+            Some(own) => own.inside(Some(outer)),
+            None => outer,
+        };
+        Self { deadline, outer: Some(outer.into()), ..self.clone() }
+    }
+
+    fn with_outer_ones(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |inner| inner.outer.as_deref())
+    }
+
+    fn poll() {
+        // A callback may open a scope of its own, so none is called under the borrow.
+        let has_callback = |it: &&Self| it.with_outer_ones().any(|it| it.poll.is_some());
+        if let Some(current) = CURRENT.with_borrow(|it| it.as_ref().filter(has_callback).cloned()) {
+            current.with_outer_ones().flat_map(|it| &it.poll).for_each(|poll| poll());
         }
-        CURRENT.with_borrow(|current| match current {
-            Some(Self { cancel: Some(token), .. }) if token.0.load(Relaxed) => {
-                Err(Error::Cancelled)
-            }
-            Some(Self { deadline: Some(at), .. }) if Instant::now() >= *at => Err(Error::Timeout),
+    }
+
+    fn outcome(&self) -> Result<()> {
+        if self.with_outer_ones().flat_map(|it| &it.cancel).any(|token| token.0.load(Relaxed)) {
+            return Err(Error::Cancelled);
+        }
+        match self.deadline {
+            Some(deadline) if Instant::now() >= deadline => Err(Error::Timeout),
             _ => Ok(()),
-        })
+        }
     }
 }
 

@@ -49,7 +49,7 @@ pub fn write<'a>(
     mut sink: impl Write,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
 ) -> Result<()> {
-    Ok(sink.write_all(&serialize(spread(tensors)?)?)?)
+    crate::pace::write_paced(&mut sink, &serialize(spread(tensors)?)?)
 }
 
 fn serialize(entries: Vec<(String, &Tensor)>) -> Result<Vec<u8>> {

@@ -5,7 +5,7 @@ use crate::{Budget, ByteString, DType, Error, Reservation, Result, Variant, try_
 /// The memory behind a tensor. It may be longer than the tensor needs.
 pub struct Storage {
     pub(crate) elements: Elements,
-    _reservation: Reservation,
+    pub(crate) reservation: Reservation,
 }
 
 pub(crate) enum Elements {
@@ -23,11 +23,11 @@ impl Storage {
             DType::Variant => Some(Elements::Variants(try_vec(Variant::default(), count)?)),
             _ => None,
         };
-        let _reservation = Budget::reserve(bytes)?;
+        let reservation = Budget::reserve(bytes)?;
         let elements = elements
             .or_else(|| AlignedBytes::zeroed(bytes).map(Elements::Plain))
             .ok_or(Error::OutOfMemory(bytes))?;
-        Ok(Self { elements, _reservation })
+        Ok(Self { elements, reservation })
     }
 
     /// Storage for data that the caller already holds. It counts, but is never refused.
@@ -38,7 +38,7 @@ impl Storage {
             Elements::Variants(variants) => size_of_val(&variants[..]),
             Elements::Growing(_) => 0,
         };
-        Self { elements, _reservation: Budget::charge(bytes) }
+        Self { elements, reservation: Budget::charge(bytes) }
     }
 
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {

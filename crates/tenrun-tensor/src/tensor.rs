@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crate::storage::{Elements, Storage};
-use crate::{ByteString, DType, Element, Error, Quantization, Result, Shape, Variant};
+use crate::{ByteString, DType, Element, Error, Quantization, Result, Shape, Variant, in_pieces};
 
 /// A contiguous, row-major array of any rank and element type.
 ///
@@ -41,9 +41,9 @@ impl Tensor {
         mut element: impl FnMut(usize) -> T,
     ) -> Result<Self> {
         let mut tensor = Self::zeros(T::DTYPE, shape)?;
-        for (position, slot) in tensor.as_mut_slice()?.iter_mut().enumerate() {
-            *slot = element(position);
-        }
+        in_pieces(tensor.as_mut_slice()?, |first, piece| {
+            (first..).zip(piece).for_each(|(position, slot)| *slot = element(position));
+        })?;
         Ok(tensor)
     }
 

@@ -37,14 +37,7 @@ impl Node<'_> {
         let (declared, found) = (tensor.dtype, self.dtype(result));
         match tensor.levels() {
             _ if declared == found => Ok(result),
-            Some(levels) if found == DType::F32 => {
-                let [scale, zero_point] = self.parameters(levels, declared)?;
-                let granularity = Granularity::along(levels.axis as i64);
-                self.apply(
-                    Quantize { granularity, ..Quantize::default() },
-                    &[result, scale, zero_point],
-                )
-            }
+            Some(levels) if found == DType::F32 => self.quantize(result, levels, declared),
             None if found == DType::F32 && is_narrow_float(declared) => self.cast(result, declared),
             _ => {
                 Err(invalid!("output {:?} is declared as {declared}, but is {found}", tensor.name))
@@ -78,6 +71,12 @@ impl Node<'_> {
             }
             _ => self.optional_real(input),
         }
+    }
+
+    pub fn quantize(&self, reals: Value, levels: &Quantization, dtype: DType) -> Result<Value> {
+        let [scale, zero_point] = self.parameters(levels, dtype)?;
+        let granularity = Granularity::along(levels.axis as i64);
+        self.apply(Quantize { granularity, ..Quantize::default() }, &[reals, scale, zero_point])
     }
 
     pub fn dequantize(&self, stored: Value, levels: &Quantization) -> Result<Value> {

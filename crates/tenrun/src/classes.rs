@@ -1,6 +1,6 @@
 //! A classifier's answer in words.
 
-use tenrun_tensor::Tensor;
+use tenrun_tensor::{Tensor, pace};
 
 use crate::Result;
 
@@ -25,15 +25,23 @@ pub fn class_count(scores: &Tensor) -> usize {
 /// The `count` best classes of each row of `scores`, best first; NaN comes last.
 pub fn top_classes(scores: &Tensor, count: usize) -> Result<Vec<Vec<Class>>> {
     let rank = |class: &Class| if class.score.is_nan() { f32::NEG_INFINITY } else { class.score };
-    let best = |row: &[f32]| {
-        let mut classes: Vec<_> =
-            row.iter().enumerate().map(|(index, &score)| Class { index, score }).collect();
+    let keep_best = |classes: &mut Vec<Class>| {
         classes.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
         classes.truncate(count);
-        classes.shrink_to_fit();
-        classes
     };
-    Ok(scores.dequantize()?.as_slice()?.chunks(class_count(scores)).map(best).collect())
+    let best = |row: &[f32]| {
+        // Sorting a few at a time keeps memory flat, and lets a deadline in.
+        let (mut classes, step) = (Vec::new(), count.max(1024));
+        for (piece, scores) in row.chunks(step).enumerate() {
+            pace(16 * scores.len())?;
+            classes
+                .extend((piece * step..).zip(scores).map(|(index, &score)| Class { index, score }));
+            keep_best(&mut classes);
+        }
+        classes.shrink_to_fit();
+        Ok(classes)
+    };
+    scores.dequantize()?.as_slice()?.chunks(class_count(scores)).map(best).collect()
 }
 
 /// The labels in a file that has one on each line. A byte-order mark and empty lines are skipped.

@@ -15,7 +15,7 @@ const MOST_STREAMED_ROWS: usize = 2;
 
 pub(super) fn scratch_len(matrix: &BlockedMatrix, cpu: &Cpu, rows: usize) -> usize {
     match rows {
-        ..=MOST_STREAMED_ROWS => rows * matrix.blocks() * (matrix.block_len + 1),
+        ..=MOST_STREAMED_ROWS => rows * matrix.blocks() * matrix.block_len,
         _ => volume(&[cpu.threads(), band_width(matrix), matrix.depth]),
     }
 }
@@ -34,18 +34,23 @@ pub(super) fn multiply(
     }
 }
 
-/// What [`level`] leaves the level at this place in a word of `count` multiplied by.
+/// The level at one place in each word of `COUNT`, less its zero point.
+///
+/// Subtracting comes before any product, or a large input would disturb the sums of the columns
+/// whose weight for it is zero.
 #[inline(always)]
-fn magnification(place: usize, count: usize) -> f32 {
-    (1 << (place * (32 / count) % 16)) as f32
-}
-
-/// One level of each word. It is masked where it lies in its half, which saves most shifts.
-#[inline(always)]
-fn level<S: Simd, const COUNT: usize>(simd: S, words: u32x16<S>, place: usize) -> f32x16<S> {
+fn centred<S: Simd, const COUNT: usize>(
+    simd: S,
+    words: u32x16<S>,
+    place: usize,
+    minus_zero_points: f32x16<S>,
+) -> f32x16<S> {
+    // A level is masked where it lies in its half and scaled down as a float, which saves shifts.
     let (bits, half) = (32 / COUNT, if place < COUNT / 2 { words } else { words >> 16 });
-    let masked = half & u32x16::splat(simd, ((1 << bits) - 1) << (place * bits % 16));
-    masked.bitcast::<i32x16<S>>().to_float()
+    let shift = place * bits % 16;
+    let masked = half & u32x16::splat(simd, ((1 << bits) - 1) << shift);
+    let magnified: f32x16<S> = masked.bitcast::<i32x16<S>>().to_float();
+    magnified.mul_add(f32x16::splat(simd, ((1 << shift) as f32).recip()), minus_zero_points)
 }
 
 fn streamed(
@@ -56,29 +61,19 @@ fn streamed(
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
-    let (count, room) = (matrix.levels_per_word(), matrix.block_len + 1);
-    let shrinks: [f32; 8] =
-        std::array::from_fn(|place| magnification(place % count, count).recip());
-    let blocks = left.chunks(matrix.depth).flat_map(|row| row.chunks(matrix.block_len));
-    for (prepared, values) in scratch.chunks_mut(room).zip(blocks) {
-        prepared[0] = values.iter().sum();
-        prepared[1 + values.len()..].fill(0.0);
-        for (factors, values) in prepared[1..].chunks_mut(8).zip(values.chunks(8)) {
-            factors
-                .iter_mut()
-                .zip(values)
-                .zip(shrinks)
-                .for_each(|((it, value), by)| *it = value * by);
-        }
+    let (count, padded_depth) = (matrix.levels_per_word(), matrix.blocks() * matrix.block_len);
+    for (padded, values) in scratch.chunks_mut(padded_depth).zip(left.chunks(matrix.depth)) {
+        padded[..values.len()].copy_from_slice(values);
+        padded[values.len()..].fill(0.0);
     }
     let output = Output::new(output, matrix.columns);
     let cost = scratch.len() * PANEL / 2;
     cpu.for_each_range(matrix.columns.div_ceil(PANEL), cost, &|panels| {
         for panel in panels {
-            for (row, prepared) in scratch.chunks(matrix.blocks() * room).enumerate() {
+            for (row, values) in scratch.chunks(padded_depth).enumerate() {
                 let sums = dispatch!(cpu, simd => match count {
-                    8 => row_times_panel::<_, 8>(simd, matrix, prepared, lines, panel),
-                    _ => row_times_panel::<_, 4>(simd, matrix, prepared, lines, panel),
+                    8 => row_times_panel::<_, 8>(simd, matrix, values, lines, panel),
+                    _ => row_times_panel::<_, 4>(simd, matrix, values, lines, panel),
                 });
                 // SAFETY: the ranges of panels are disjoint.
                 unsafe { output.put(row, panel, &sums) };
@@ -87,27 +82,25 @@ fn streamed(
     });
 }
 
-/// For each block, `prepared` has the sum of the row's values, and then each over its magnification.
+/// `row` is padded to whole blocks.
 #[inline(always)]
 fn row_times_panel<S: Simd, const COUNT: usize>(
     simd: S,
     matrix: &BlockedMatrix,
-    prepared: &[f32],
+    row: &[f32],
     lines: &[Line],
     panel: usize,
 ) -> [f32; PANEL] {
     let zero = f32x16::splat(simd, 0.0);
     let mut total = zero;
-    for (block, prepared) in
-        matrix.blocks_of(lines, panel).zip(prepared.chunks_exact(matrix.block_len + 1))
-    {
-        let mut sums = [f32x16::simd_from(simd, *block.zero_points) * -prepared[0], zero];
-        for (line, factors) in block.words.iter().zip(prepared[1..].as_chunks::<COUNT>().0) {
+    for (block, values) in matrix.blocks_of(lines, panel).zip(row.chunks_exact(matrix.block_len)) {
+        let (mut sums, offsets) = ([zero; 2], -f32x16::simd_from(simd, *block.zero_points));
+        for (line, factors) in block.words.iter().zip(values.as_chunks::<COUNT>().0) {
             read_ahead(line);
             let words = u32x16::simd_from(simd, *line);
             for (place, &factor) in factors.iter().enumerate() {
                 let sum = &mut sums[place % 2];
-                *sum = level::<S, COUNT>(simd, words, place)
+                *sum = centred::<S, COUNT>(simd, words, place, offsets)
                     .mul_add(f32x16::splat(simd, factor), *sum);
             }
         }
@@ -176,10 +169,8 @@ fn expand<S: Simd, const COUNT: usize>(
             read_ahead(line);
             let words = u32x16::simd_from(simd, *line);
             for place in 0..COUNT {
-                let shrink = f32x16::splat(simd, magnification(place, COUNT).recip());
                 let weights: [f32; PANEL] =
-                    (level::<S, COUNT>(simd, words, place).mul_add(shrink, offsets) * scales)
-                        .into();
+                    (centred::<S, COUNT>(simd, words, place, offsets) * scales).into();
                 if row + place < depth {
                     for (part, weights) in weights.chunks_exact(part_len).enumerate() {
                         target[(part * depth + row + place) * width..][..weights.len()]

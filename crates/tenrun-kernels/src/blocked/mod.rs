@@ -29,6 +29,8 @@ pub struct BlockedMatrix {
     pub block_len: usize,
     /// Whether each block has a zero point. Otherwise that is the middle level.
     pub has_zero_points: bool,
+    /// Whether levels and zero points are signed, which takes 8 bits and given zero points.
+    pub is_signed: bool,
     /// Whether each block of the left operand may be rounded to 8 bits, where that is faster.
     pub may_round_left: bool,
 }
@@ -79,7 +81,8 @@ impl BlockedMatrix {
                         let at = column * blocks + block;
                         lines[0][lane] = scales[at].to_bits();
                         if self.has_zero_points {
-                            lines[1][lane] = zero_points[at].to_bits();
+                            let shift = if self.is_signed { 128.0 } else { 0.0 };
+                            lines[1][lane] = (zero_points[at] + shift).to_bits();
                         }
                         let bytes = &levels[at * block_bytes..][..block_bytes];
                         self.pack_levels(bytes, &mut lines[self.header_lines()..], lane);
@@ -96,8 +99,10 @@ impl BlockedMatrix {
                 line[lane] = (0..8).map(|at| (narrow >> (2 * at) & 3) << (4 * at)).sum();
             }
         } else {
+            // Flipping the top bit adds 128 to a signed level.
+            let flip = if self.is_signed { 0x8080_8080 } else { 0 };
             for (line, &word) in lines.iter_mut().zip(bytes.as_chunks().0) {
-                line[lane] = u32::from_le_bytes(word);
+                line[lane] = u32::from_le_bytes(word) ^ flip;
             }
         }
     }

@@ -44,9 +44,7 @@ pub enum Input<'a> {
     Bytes(&'a [u8], Encoding),
     /// 16-bit levels around zero, and their scale.
     Words(&'a [i16], f32),
-    /// Rows of a matrix product. Each is rounded to 16-bit levels that span it.
-    Floats(&'a [f32]),
-    /// The same, rounded to 8-bit levels that span the row and zero.
+    /// Rows of a matrix product. Each is rounded to 8-bit levels that span it and zero.
     RoundedFloats(&'a [f32]),
 }
 
@@ -198,12 +196,12 @@ impl Layer {
         let len = match input {
             Input::Bytes(values, _) => values.len(),
             Input::Words(values, _) => values.len(),
-            Input::Floats(values) | Input::RoundedFloats(values) => values.len(),
+            Input::RoundedFloats(values) => values.len(),
         };
         assert!(match input {
             Input::Bytes(..) => true,
             Input::RoundedFloats(_) => !self.method.is_depthwise(),
-            Input::Words(..) | Input::Floats(_) => self.method == Method::Words,
+            Input::Words(..) => self.method == Method::Words,
         });
         window.assert_holds(len, self.filter.input_channels());
         let finish = Finish::new(operands, self.filter.output_channels(), output);

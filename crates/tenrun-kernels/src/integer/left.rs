@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::rows::{round_to_bytes, round_to_words, span};
+use super::rows::{round_to_bytes, span};
 use super::{Encoding, Input, Method};
 use crate::Cpu;
 use crate::patches::Patches;
@@ -68,7 +68,7 @@ impl<'a> Input<'a> {
                     bytemuck::cast_slice_mut(levels),
                 );
             }
-            Self::Floats(_) | Self::RoundedFloats(_) => {
+            Self::RoundedFloats(_) => {
                 panic!("floats can only be the rows of a matrix")
             }
         }
@@ -97,11 +97,6 @@ impl<'a> Input<'a> {
             Self::Bytes(bytes, encoding) => unsigned(cpu, &bytes[values], encoding.flip(), levels),
             Self::Words(words, _) => {
                 levels[..2 * values.len()].copy_from_slice(bytemuck::cast_slice(&words[values]))
-            }
-            Self::Floats(floats) => {
-                dispatch!(cpu, simd => for (row, values) in floats[values].chunks(depth).enumerate() {
-                    lines[row].scale = round_to_words(simd, values, &mut levels[2 * row * depth..]);
-                })
             }
             Self::RoundedFloats(floats) => {
                 // All spans come first, so that no row waits for its own.

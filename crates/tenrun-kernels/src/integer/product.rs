@@ -200,7 +200,7 @@ impl Product<'_> {
         });
         let levels = match input {
             Input::Bytes(_, encoding) => Levels::Short(encoding.zero()),
-            Input::Words(..) | Input::Floats(_) => Levels::Long(&lines),
+            Input::Words(..) => Levels::Long(&lines),
             Input::RoundedFloats(_) => Levels::ByRow(&lines),
         };
         let Packing { panel_bytes, turns, panels_per_group, .. } = self.packing;

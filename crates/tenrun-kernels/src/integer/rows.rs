@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::Encoding;
 use super::elementwise::fill;
-use super::lanes::{Integers, Rounding, Sums, WHOLE};
+use super::lanes::{Integers, Rounding, WHOLE};
 use crate::Cpu;
 use crate::simd::{Lanes, dispatch, inlined};
 use crate::wide::{WIDE, Wide, WideLanes};
@@ -55,21 +55,4 @@ pub(super) fn round_to_bytes<S: Integers>(
     let (rounding, factor) = (Rounding::new(encoding), encoding.scale.recip());
     let steps = inlined!(|values: &[f32], _: &[f32]| simd.read(values) * factor);
     fill(simd, rounding, [values; 2], &mut row[..values.len()], steps);
-}
-
-/// Rounds `values` to 16-bit levels that span them, and returns their scale. That is NaN if a value
-/// is not finite. `row` has room for whole vectors.
-#[inline(always)]
-pub(super) fn round_to_words<S: Integers>(simd: S, values: &[f32], row: &mut [u8]) -> f32 {
-    const MOST: f32 = i16::MAX as f32;
-    // As integers, magnitudes keep their order and NaN is the greatest.
-    let bits = values.iter().fold(0, |most: u32, value| most.max(value.abs().to_bits()));
-    let magnitude = f32::from_bits(bits);
-    let reach = magnitude.max(f32::MIN_POSITIVE * MOST);
-    for (values, words) in values.chunks(WIDE).zip(row.as_chunks_mut::<{ 2 * WIDE }>().0) {
-        let whole: Wide<S> = simd.read(values).mul_add(MOST / reach, WHOLE);
-        let (low, high) = whole.bitcast::<Sums<S>>().split();
-        *words = low.narrow(high).to_bytes().to_array();
-    }
-    if magnitude.is_finite() { reach / MOST } else { f32::NAN }
 }

@@ -11,6 +11,7 @@ fn matrices() -> impl Strategy<Value = BlockedMatrix> {
             bits: 1 << bits,
             block_len: 1 << block,
             has_zero_points,
+            is_signed: false,
             may_round_left,
         },
     )
@@ -75,6 +76,7 @@ fn the_largest_products_zeros_and_nan_survive_rounding() {
         bits: 4,
         block_len: 64,
         has_zero_points: true,
+        is_signed: false,
         may_round_left: true,
     };
     let mut left = [[127.0; 64], [0.0; 64], [1.0; 64]];
@@ -82,4 +84,28 @@ fn the_largest_products_zeros_and_nan_survive_rounding() {
     check(&[64.0 * 127.0 * 15.0, 0.0, f64::NAN], 0.0, |cpu| {
         product(&matrix, cpu, left.as_flattened(), &[255; 32], [&[1.0], &[0.0]])
     });
+}
+
+#[test]
+fn an_outlier_does_not_reach_a_column_whose_weight_for_it_is_zero() {
+    for (bits, is_signed, zero_point, first_bytes) in
+        [(4, false, 8.0, [0xf8, 0x88]), (8, false, 128.0, [128, 135]), (8, true, -3.0, [253, 4])]
+    {
+        let matrix = BlockedMatrix {
+            depth: 2,
+            columns: 1,
+            bits,
+            block_len: 16,
+            has_zero_points: true,
+            is_signed,
+            may_round_left: false,
+        };
+        let mut levels = vec![0; 2 * bits];
+        levels[..2].copy_from_slice(&first_bytes);
+        for rows in [1, 3] {
+            check(&vec![7.0 * 1.25; rows], 0.0, |cpu| {
+                product(&matrix, cpu, &[1e9, 1.25].repeat(rows), &levels, [&[1.0], &[zero_point]])
+            });
+        }
+    }
 }

@@ -240,15 +240,6 @@ proptest! {
     }
 
     #[test]
-    fn floats_keep_16_bits(rows in 1..160_usize, depth in 1..600_usize, columns in 1..20_usize) {
-        let case = Case::new(Method::Words, [1, depth, columns], Window::of_rows(rows), 128.0);
-        let floats = noise(case.input_len(), 1);
-        let sums = case.sums(&Vec::from_iter(floats.iter().map(|&x| f64::from(x))));
-        // Each term is off by at most half a level, times its weight.
-        case.check_floats(Input::Floats(&floats), &sums, depth as f64 * 128.0 / 65534.0);
-    }
-
-    #[test]
     fn rounded_floats_have_levels_for_each_row(
         method in methods(), reach in reaches(), rows in 1..160_usize,
         (depth, columns) in prop_oneof![4 => (2..100_usize, 1..80_usize), 1 => Just((100, 90))],
@@ -332,8 +323,8 @@ fn sums_of_16_bit_levels_outgrow_32_bits() {
 fn a_row_of_floats_keeps_its_own_scale_and_its_nan() {
     let mut case = Case::new(Method::Words, [1, 1, 1], Window::of_rows(4), 1.0);
     case.layer.pack(&[2], &mut case.packed);
-    let floats = [0.0, f32::NAN, 32767.0 * 1024.0, 32767.0 / 1024.0];
-    case.check_floats(Input::Floats(&floats), &floats.map(|x| f64::from(2.0 * x)), 0.0);
+    let floats = [0.0, f32::NAN, 255.0 * 1024.0, 255.0 / 1024.0];
+    case.check_floats(Input::RoundedFloats(&floats), &floats.map(|x| f64::from(2.0 * x)), 0.0);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tenrun_kernels::{Cpu, Pool, Stop, StopReason};
+use tenrun_kernels::{Cpu, Pool, Stop};
 
 fn assert_each_task_runs_once(cpu: &Cpu, count: usize) {
     let runs: Vec<_> = (0..count).map(|_| AtomicUsize::new(0)).collect();
@@ -58,13 +58,13 @@ fn chunks_hold_whole_units() {
 fn a_stop_skips_the_remaining_tasks() {
     let (flag, runs) = (Arc::new(AtomicBool::new(false)), AtomicUsize::new(0));
     let mut cpu = Cpu::new(Pool::new(2));
-    assert_eq!(cpu.stop().reason(), None);
-    cpu.set_stop(Stop::new(None, Some(flag.clone())));
+    assert!(!cpu.stop().holds());
+    let watched = flag.clone();
+    cpu.set_stop(Stop::when(move || watched.load(SeqCst)));
     cpu.for_each_index(1000, &|_| {
         flag.store(true, SeqCst);
         runs.fetch_add(1, SeqCst);
     });
     assert!(runs.into_inner() <= 2);
-    assert_eq!(cpu.stop().reason(), Some(StopReason::Cancelled));
-    assert_eq!(Stop::new(Some(Instant::now()), None).reason(), Some(StopReason::Deadline));
+    assert!(cpu.stop().holds());
 }

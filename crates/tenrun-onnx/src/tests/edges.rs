@@ -198,3 +198,66 @@ fn a_query_that_sees_no_key_gives_zeros() {
         .nodes("y = Attention(q, q, v, mask)")
         .gives("y", floats(&[1, 1, 2, 1], [0, 3]));
 }
+
+#[test]
+fn an_empty_list_of_axes_squeezes_all() {
+    let x = counting(&[2, 1, 3]);
+    opset(11).input("x", x.clone()).nodes("y = Squeeze(x) axes=[]").gives("y", counting(&[2, 3]));
+    opset(13)
+        .input("x", x)
+        .input("axes", ints([]))
+        .nodes("y = Squeeze(x, axes)")
+        .gives("y", counting(&[2, 3]));
+}
+
+#[test]
+fn a_backward_slice_from_before_the_start_takes_the_first_element() {
+    opset(21)
+        .input("x", floats(&[3], [1, 2, 3]))
+        .constant("start", ints([-5]))
+        .constant("end", ints([-100]))
+        .constant("step", ints([-1]))
+        .nodes("y = Slice(x, start, end, , step)")
+        .gives("y", floats(&[1], [1]));
+}
+
+#[test]
+fn an_empty_tensor_is_transposed() {
+    opset(21).input("x", counting(&[1, 0])).nodes("y = Transpose(x)").gives("y", counting(&[0, 1]));
+}
+
+#[test]
+fn a_summed_axis_of_size_one_broadcasts() {
+    opset(21)
+        .input("thin", floats(&[2, 1], [1, 2]))
+        .input("square", floats(&[2, 2], [1, 2, 3, 4]))
+        .nodes("left = Einsum(thin, square) equation=ij,jk->ik")
+        .nodes("right = Einsum(square, thin) equation=ij,kj->ik")
+        .gives("left", floats(&[2, 2], [4, 6, 8, 12]))
+        .gives("right", floats(&[2, 2], [3, 6, 7, 14]));
+}
+
+#[test]
+fn a_small_input_beside_a_large_one_survives_int8_weights() {
+    opset(21)
+        .input("x", tensor(&[1, 2], [100_000f32, 1.2]))
+        .constant("levels", tensor(&[2, 2], [1i8, 0, 0, 100]))
+        .constant("scale", Tensor::scalar(0.01f32))
+        .nodes("w = DequantizeLinear(levels, scale); y = MatMul(x, w)")
+        .gives("y", tensor(&[1, 2], [1000f32, 1.2]));
+}
+
+#[test]
+fn a_hidden_key_of_grouped_attention_may_be_nan() {
+    opset(21)
+        .importing("com.microsoft", 1)
+        .input("query", floats(&[1, 2, 1], [1, 1]))
+        .input("key", tensor(&[1, 2, 1], [1.0, f32::NAN]))
+        .input("value", floats(&[1, 2, 1], [5, 7]))
+        .constant("last", [1i32])
+        .constant("total", Tensor::scalar(2i32))
+        .constant("first", Tensor::scalar(0i64))
+        .nodes("all = com.microsoft.GroupQueryAttention(query, key, value, , , last, total) num_heads=1 kv_num_heads=1")
+        .nodes("y = Gather(all, first) axis=1")
+        .gives("y", floats(&[1, 1], [5]));
+}

@@ -102,7 +102,7 @@ pub(super) fn pieces(
     let lens = piece_sizes(x.shape()[axis], sizes)?;
     let (mut pieces, mut start) = (TensorList::slots(lens.len())?, 0);
     for len in lens {
-        tenrun_tensor::Interrupt::check()?;
+        pace(64 + x.len() / x.shape()[axis].max(1) * len)?;
         let from = View::whole(x.shape()).narrowed(axis, start, len, 1);
         let kept = (0..x.rank()).filter(|&other| other != axis || sizes.is_some());
         let mut piece =

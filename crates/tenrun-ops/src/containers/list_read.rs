@@ -137,6 +137,7 @@ impl Operator for ListJoin {
         }
         let (mut parts, mut zeros) = (try_with_capacity(len)?, None);
         for position in 0..len {
+            pace(64)?;
             let mut part = reader.read(position, &mut zeros)?;
             if self.stacks {
                 let shape = self.joined(Fact::of(&part), 1.into())?.shape();
@@ -168,6 +169,7 @@ impl Operator for ListPick {
         let list = inputs[0].as_variant::<TensorList>()?;
         let mut tensors = try_with_capacity(inputs[1].len())?;
         for index in integers(inputs[1])? {
+            pace(8)?;
             tensors.push(list.tensors[slot(index, list.tensors.len())?].clone());
         }
         let element_shape = list.element_shape.clone();

@@ -131,7 +131,10 @@ impl Binary {
             });
         }
         let divides = matches!(self, Self::Div | Self::FloorDiv | Self::Rem | Self::Mod);
-        ensure!(!divides || !right.as_slice()?.contains(&T::default()), "integer division by zero");
+        for divisors in right.as_slice()?.chunks(1024).take_while(|_| divides) {
+            pace(divisors.len())?;
+            ensure!(!divisors.contains(&T::default()), "integer division by zero");
+        }
         zip_broadcast(left, right, output, |a: &T, b| {
             T::from_i128(self.integer(a.to_i128(), b.to_i128()))
         })

@@ -34,10 +34,10 @@ impl Operator for Classify {
             Self::IsFinite => x.is_finite(),
         };
         match_number!(inputs[0].dtype(), T => {
-            for (y, x) in outputs[0].as_mut_slice()?.iter_mut().zip(inputs[0].as_slice::<T>()?) {
-                *y = test(x.to_f64());
-            }
-            Ok(())
+            let x = inputs[0].as_slice::<T>()?;
+            Ok(in_pieces(outputs[0].as_mut_slice()?, |first, piece| {
+                piece.iter_mut().zip(&x[first..]).for_each(|(y, x)| *y = test(x.to_f64()));
+            })?)
         }, _ => widened(self, inputs, outputs, context))
     }
 }

@@ -17,19 +17,39 @@ named_enum! {
 }
 
 impl Compare {
+    /// Whether it holds for a left operand that is less, equal and greater, before `NotEqual` negates.
+    fn outcomes(self) -> (bool, bool, bool) {
+        match self {
+            Self::Equal | Self::NotEqual => (false, true, false),
+            Self::Less => (true, false, false),
+            Self::LessOrEqual => (true, true, false),
+            Self::Greater => (false, false, true),
+            Self::GreaterOrEqual => (false, true, true),
+        }
+    }
+
+    /// Broadcasting can repeat a long string any number of times, so the pace is by length.
+    fn apply_to_strings(self, a: &Tensor, b: &Tensor, y: &mut Tensor) -> Result<()> {
+        let runs = Runs::new(y.shape(), [a.shape(), b.shape()]);
+        let (a, b) = (a.as_slice::<ByteString>()?, b.as_slice::<ByteString>()?);
+        let (less, equal, greater) = self.outcomes();
+        for (at, y) in y.as_mut_slice::<bool>()?.iter_mut().enumerate() {
+            let [left, right] = runs.positions(at);
+            pace(1 + a[left].len() / 16)?;
+            let order = a[left].cmp(&b[right]);
+            *y = (self == Self::NotEqual)
+                ^ (less & order.is_lt() | equal & order.is_eq() | greater & order.is_gt());
+        }
+        Ok(())
+    }
+
     fn apply<T: Element + PartialOrd>(self, a: &Tensor, b: &Tensor, y: &mut Tensor) -> Result<()> {
         // One-hot encodings compare large tensors for equality.
         if const { size_of::<T>() == 4 } && self == Self::Equal {
             return zip_broadcast(a, b, y, |a: &T, b| a == b);
         }
         // Flags in place of a match keep the loop free of branches, so that it vectorizes.
-        let (less, equal, greater) = match self {
-            Self::Equal | Self::NotEqual => (false, true, false),
-            Self::Less => (true, false, false),
-            Self::LessOrEqual => (true, true, false),
-            Self::Greater => (false, false, true),
-            Self::GreaterOrEqual => (false, true, true),
-        };
+        let (less, equal, greater) = self.outcomes();
         let negate = self == Self::NotEqual;
         zip_broadcast(a, b, y, move |a: &T, b| {
             negate ^ (less & (a < b) | equal & (a == b) | greater & (a > b))
@@ -61,7 +81,7 @@ impl Operator for Compare {
     ) -> Result<()> {
         let (a, b, y) = (inputs[0], inputs[1], &mut outputs[0]);
         match a.dtype() {
-            DType::String => self.apply::<ByteString>(a, b, y),
+            DType::String => self.apply_to_strings(a, b, y),
             DType::Complex128 => {
                 zip_broadcast(a, b, y, |a: &Complex64, b| (a == b) == (*self == Self::Equal))
             }

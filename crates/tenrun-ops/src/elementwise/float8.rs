@@ -46,13 +46,15 @@ impl Operator for CastToFloat8 {
             MiniFloat::of(self.dtype).ok_or_else(|| invalid!("{} is too wide", self.dtype))?;
         let values = inputs[0].cast_to_vec::<f64>()?;
         Ok(outputs[0].write_bytes(|codes| {
-            for (code, &value) in codes.iter_mut().zip(&values) {
-                *code = match self.dtype {
-                    DType::F8E8M0 => self.power_of_two(value),
-                    _ => layout.encode(value, self.saturate),
-                };
-            }
-        })?)
+            in_pieces(codes, |first, codes| {
+                for (code, &value) in codes.iter_mut().zip(&values[first..]) {
+                    *code = match self.dtype {
+                        DType::F8E8M0 => self.power_of_two(value),
+                        _ => layout.encode(value, self.saturate),
+                    };
+                }
+            })
+        })??)
     }
 }
 

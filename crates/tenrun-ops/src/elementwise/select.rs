@@ -17,15 +17,15 @@ impl Operator for Select {
         let condition = inputs[0].as_slice::<bool>()?;
         match_types!(output.dtype(), [f32, i64], T => {
             let choices = [inputs[2].as_slice::<T>()?, inputs[1].as_slice()?];
-            select(&runs, condition, choices, output.as_mut_slice()?);
+            select(&runs, condition, choices, output.as_mut_slice()?)?;
         }, _ => {
             let count = output.len();
             for (operand, wanted) in [(1, true), (2, false)] {
                 copy_runs(inputs[operand], output, |copy| {
-                    let elements = (0..count).map(|element| (element, runs.positions(element)));
-                    let chosen = elements.filter(|(_, at)| condition[at[0]] == wanted);
-                    chosen.for_each(|(element, at)| copy(at[operand], element, 1));
-                    Ok(())
+                    (0..count).try_for_each(|element| match runs.positions(element) {
+                        at if condition[at[0]] == wanted => copy(at[operand], element, 1),
+                        _ => Ok(pace(1)?),
+                    })
                 })?;
             }
         });
@@ -33,17 +33,28 @@ impl Operator for Select {
     }
 }
 
-fn select<T: Copy>(runs: &Runs<3>, condition: &[bool], choices: [&[T]; 2], output: &mut [T]) {
+fn select<T: Copy>(
+    runs: &Runs<3>,
+    condition: &[bool],
+    choices: [&[T]; 2],
+    output: &mut [T],
+) -> Result<()> {
     let [condition_step, true_step, false_step] = runs.steps;
     for (run, results) in output.chunks_mut(runs.len).enumerate() {
         let [condition_start, true_start, false_start] = runs.starts(run);
-        for (at, result) in results.iter_mut().enumerate() {
-            let if_true = choices[1][true_start + at * true_step];
-            let if_false = choices[0][false_start + at * false_step];
-            *result =
-                if condition[condition_start + at * condition_step] { if_true } else { if_false };
-        }
+        in_pieces(results, |first, results| {
+            for (at, result) in (first..).zip(results) {
+                let if_true = choices[1][true_start + at * true_step];
+                let if_false = choices[0][false_start + at * false_step];
+                *result = if condition[condition_start + at * condition_step] {
+                    if_true
+                } else {
+                    if_false
+                };
+            }
+        })?;
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -145,11 +145,13 @@ impl Unary {
         })
     }
 
-    fn map<T: Real>(self, input: &[T], output: &mut [T]) {
-        for (y, x) in output.iter_mut().zip(input) {
-            let exact = T::DTYPE.is_integer().then(|| self.integer(x.to_i128())).flatten();
-            *y = exact.map_or_else(|| T::from_f64(self.real(x.to_f64())), T::from_i128);
-        }
+    fn map<T: Real>(self, input: &[T], output: &mut [T]) -> Result<()> {
+        Ok(in_pieces(output, |first, piece| {
+            for (y, x) in piece.iter_mut().zip(&input[first..]) {
+                let exact = T::DTYPE.is_integer().then(|| self.integer(x.to_i128())).flatten();
+                *y = exact.map_or_else(|| T::from_f64(self.real(x.to_f64())), T::from_i128);
+            }
+        })?)
     }
 }
 
@@ -179,9 +181,9 @@ impl Operator for Unary {
             (DType::F32, Some(kernel)) => {
                 tenrun_kernels::unary(&context.cpu, kernel, Some(x.as_slice()?), y.as_mut_slice()?);
             }
-            (DType::Bool, _) => self.map::<bool>(x.as_slice()?, y.as_mut_slice()?),
+            (DType::Bool, _) => self.map::<bool>(x.as_slice()?, y.as_mut_slice()?)?,
             (dtype, _) => {
-                match_number!(dtype, T => self.map::<T>(x.as_slice()?, y.as_mut_slice()?),
+                match_number!(dtype, T => self.map::<T>(x.as_slice()?, y.as_mut_slice()?)?,
                 _ => widened(self, inputs, outputs, context)?)
             }
         }

@@ -1,5 +1,3 @@
-use tenrun_tensor::Interrupt;
-
 use crate::Window;
 use crate::nn::for_each_tap;
 use crate::support::*;
@@ -32,13 +30,12 @@ impl ArgMaxPool {
         let AxisSplit { len: pixels, inner: channels, .. } =
             AxisSplit::around(x.shape(), 1..x.rank() - 1);
         let image = x.as_slice::<T>()?;
-        maxima.fill(T::from_f64(f64::NEG_INFINITY));
-        places.fill(-1);
+        in_pieces(maxima, |_, piece| piece.fill(T::from_f64(f64::NEG_INFINITY)))?;
+        in_pieces(places, |_, piece| piece.fill(-1))?;
         for (at, (maxima, places)) in
             maxima.chunks_mut(channels).zip(places.chunks_mut(channels)).enumerate()
         {
-            Interrupt::check()?;
-            for_each_tap(&slides, at, &mut |tap, pixel| {
+            for_each_tap(&slides, at, channels, &mut |tap, pixel| {
                 let here = if self.index == PoolIndex::Tap { tap } else { pixel % pixels };
                 for ((maximum, place), &value) in
                     maxima.iter_mut().zip(&mut *places).zip(&image[pixel * channels..])
@@ -50,7 +47,7 @@ impl ArgMaxPool {
                         (*maximum, *place) = (value, here as i64);
                     }
                 }
-            });
+            })?;
         }
         Ok(())
     }

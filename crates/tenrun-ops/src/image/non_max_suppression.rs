@@ -1,7 +1,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use tenrun_tensor::{Interrupt, try_with_capacity};
+use tenrun_tensor::try_with_capacity;
 
 use crate::support::*;
 
@@ -89,16 +89,16 @@ impl NonMaxSuppression {
         criteria: &Criteria,
         keep: &mut dyn FnMut(usize, f32),
     ) -> Result<()> {
-        let passing = scores.iter().enumerate().filter(|&(_, &score)| score > criteria.score);
-        let mut candidates = try_with_capacity(passing.clone().count())?;
-        candidates.extend(passing.map(|(index, &score)| Candidate::new(index, score, 0)));
-        let (mut queue, mut chosen) = (BinaryHeap::from(candidates), Vec::new());
+        let (mut queue, mut chosen) =
+            (BinaryHeap::from(try_with_capacity(scores.len())?), Vec::new());
+        for (index, &score) in scores.iter().enumerate() {
+            pace(4)?;
+            queue.extend((score > criteria.score).then(|| Candidate::new(index, score, 0)));
+        }
         while chosen.len() < criteria.most
             && let Some(best) = queue.pop()
         {
-            if queue.len() % 64 == 0 || chosen.len() > 1024 {
-                Interrupt::check()?;
-            }
+            pace(16 + 4 * (chosen.len() - best.compared))?;
             let (Reverse(index), before) = (best.index, f32::from_bits(best.score_bits));
             let extent = self.extent(boxes[index]);
             match self.rescore(&extent, before, &chosen[best.compared..], criteria) {

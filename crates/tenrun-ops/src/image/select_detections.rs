@@ -1,6 +1,6 @@
 //! The last stage of an SSD detector: decodes boxes, and keeps the best that do not overlap.
 
-use tenrun_tensor::{Interrupt, try_with_capacity};
+use tenrun_tensor::try_with_capacity;
 
 use super::non_max_suppression::{Extent, overlap};
 use crate::support::*;
@@ -105,12 +105,13 @@ impl SelectDetections {
     fn decode(&self, offsets: &Tensor, anchors: &Tensor) -> Result<Vec<Extent>> {
         let mut boxes = try_with_capacity(anchors.shape()[0])?;
         let offsets = offsets.as_slice::<f32>()?.chunks(offsets.shape()[2]);
-        boxes.extend(offsets.zip(anchors.as_slice::<f32>()?.chunks(4)).map(|(offset, anchor)| {
+        for (offset, anchor) in offsets.zip(anchors.as_slice::<f32>()?.chunks(4)) {
+            pace(16)?;
             let centre = |it: usize| offset[it] / self.scales[it] * anchor[it + 2] + anchor[it];
             let half = |it: usize| 0.5 * (offset[it] / self.scales[it]).exp() * anchor[it];
             let ([y, x], [height, width]) = ([0, 1].map(centre), [2, 3].map(half));
-            [[y - height, y + height], [x - width, x + width]]
-        }));
+            boxes.push([[y - height, y + height], [x - width, x + width]]);
+        }
         Ok(boxes)
     }
 
@@ -119,7 +120,7 @@ impl SelectDetections {
         for class in 0..self.classes {
             let all = (0..candidates.boxes.len()).map(|anchor| candidates.detection(anchor, class));
             best.extend(self.suppress(&candidates.boxes, all, most.min(self.most_boxes))?);
-            keep_best(&mut best, self.most_boxes);
+            keep_best(&mut best, self.most_boxes)?;
         }
         Ok(best.into_iter().map(|found| vec![found]).collect())
     }
@@ -130,14 +131,13 @@ impl SelectDetections {
             (0..candidates.boxes.len()).filter_map(|it| candidates.classes_of(it).reduce(better));
         let best_classes = |found: Detection| {
             let mut classes = candidates.classes_of(found.anchor).collect();
-            keep_best(&mut classes, self.classes_per_box);
-            classes
+            keep_best(&mut classes, self.classes_per_box)?;
+            Ok(classes)
         };
-        Ok(self
-            .suppress(&candidates.boxes, all, self.most_boxes)?
+        self.suppress(&candidates.boxes, all, self.most_boxes)?
             .into_iter()
             .map(best_classes)
-            .collect())
+            .collect()
     }
 
     /// From the best score down, keeps what overlaps no kept box too much.
@@ -148,18 +148,21 @@ impl SelectDetections {
         most: usize,
     ) -> Result<Vec<Detection>> {
         let mut ranked = try_with_capacity(boxes.len())?;
-        ranked.extend(all.filter(|found| found.score >= self.least_score));
-        keep_best(&mut ranked, usize::MAX);
+        for found in all {
+            pace(self.classes.min(64))?;
+            ranked.extend(Some(found).filter(|found| found.score >= self.least_score));
+        }
+        keep_best(&mut ranked, usize::MAX)?;
         let mut kept: Vec<Detection> = Vec::new();
         for found in ranked {
             if kept.len() == most {
                 break;
             }
+            pace(1 + 4 * kept.len())?;
             if !kept
                 .iter()
                 .any(|it| overlap(&boxes[it.anchor], &boxes[found.anchor]) > self.most_overlap)
             {
-                Interrupt::check()?;
                 kept.push(found);
             }
         }
@@ -168,7 +171,8 @@ impl SelectDetections {
 }
 
 /// The earlier of equals comes first.
-fn keep_best(detections: &mut Vec<Detection>, count: usize) {
-    detections.sort_by(|a, b| b.score.total_cmp(&a.score));
+fn keep_best(detections: &mut Vec<Detection>, count: usize) -> Result<()> {
+    sort_paced(detections, |a, b| Ok(a.score.total_cmp(&b.score).is_gt()))?;
     detections.truncate(count);
+    Ok(())
 }

@@ -1,5 +1,3 @@
-use tenrun_tensor::Interrupt;
-
 use crate::support::*;
 
 /// What lies beyond an image's edge.
@@ -80,12 +78,12 @@ impl Operator for Warp {
         for (line, pixels) in
             outputs[0].as_mut_slice::<f32>()?.chunks_mut(result[2] * channels).enumerate()
         {
-            Interrupt::check()?;
             let (image, y) = (line / result[1], (line % result[1]) as f64);
             let [a, b, c, d, e, f, g, h] = std::array::from_fn(|at| {
                 f64::from(transforms[(image * 8 + at) % transforms.len()])
             });
             for (x, pixel) in pixels.chunks_mut(channels).enumerate() {
+                pace(16 + 4 * channels)?;
                 let (x, depth) = (x as f64, g * x as f64 + h * y + 1.0);
                 pixel.fill(if depth == 0.0 { fill } else { 0.0 });
                 let rows = self.neighbours((d * x + e * y + f) / depth, height);

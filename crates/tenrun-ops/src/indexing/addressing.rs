@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// Is told of each run of picked elements: `(in the tensor, among the picked, length)`.
-pub(super) type Visit<'a> = dyn FnMut(usize, usize, usize) + 'a;
+pub(super) type Visit<'a> = dyn FnMut(usize, usize, usize) -> Result<()> + 'a;
 
 /// What the tuples along the last axis of `indices` pick, after `batch_axes` shared axes.
 pub(super) fn picked_slices(x: &Fact, indices: &Fact, batch_axes: usize) -> Result<Fact> {
@@ -35,7 +35,7 @@ pub(super) fn visit_slices(
         for (at, &size) in (tuple * depth..).zip(&shape[indexed.clone()]) {
             slice = slice * size + indices.within(at, size)?;
         }
-        visit(slice * inner, tuple * inner, inner);
+        visit(slice * inner, tuple * inner, inner)?;
     }
     Ok(())
 }
@@ -76,7 +76,7 @@ pub(super) fn visit_elements(
                 start + column * strides[last] + values.within(at, shape[axis])? * picked_stride,
                 at,
                 1,
-            );
+            )?;
         }
     }
     Ok(())

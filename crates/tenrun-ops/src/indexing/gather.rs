@@ -33,7 +33,7 @@ impl Operator for Gather {
                 let first_pick = block / (outer / batches) * picks;
                 for pick in 0..picks {
                     let index = indices.within(first_pick + pick, len)?;
-                    copy((block * len + index) * inner, (block * picks + pick) * inner, inner);
+                    copy((block * len + index) * inner, (block * picks + pick) * inner, inner)?;
                 }
             }
             Ok(())

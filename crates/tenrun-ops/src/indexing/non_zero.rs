@@ -32,10 +32,16 @@ impl Operator for NonZero {
         context: &mut Context,
     ) -> Result<()> {
         let (shape, flags) = (inputs[0].shape(), flags(inputs[0])?);
-        let set = flags.as_slice::<bool>()?.iter().enumerate().filter(|(_, flag)| **flag);
-        outputs[0] = context.allocate(DType::I64, &[set.clone().count(), shape.len()].into())?;
-        let rows = outputs[0].as_mut_slice::<i64>()?.chunks_mut(shape.len().max(1));
-        for (row, (mut at, _)) in rows.zip(set) {
+        let (flags, mut count) = (flags.as_slice::<bool>()?, 0);
+        for piece in flags.chunks(1024) {
+            pace(piece.len())?;
+            count += piece.iter().filter(|&&flag| flag).count();
+        }
+        outputs[0] = context.allocate(DType::I64, &[count, shape.len()].into())?;
+        let mut rows = outputs[0].as_mut_slice::<i64>()?.chunks_mut(shape.len().max(1));
+        for (mut at, &flag) in flags.iter().enumerate() {
+            pace(1)?;
+            let Some(row) = flag.then(|| rows.next()).flatten() else { continue };
             for (slot, size) in row.iter_mut().zip(shape.iter()).rev() {
                 (*slot, at) = ((at % size) as i64, at / size);
             }

@@ -38,10 +38,11 @@ impl Operator for Range {
     ) -> Result<()> {
         match_number!(inputs[0].dtype(), T => {
             let (start, step) = (*inputs[0].item::<T>()?, *inputs[2].item::<T>()?);
-            for (turn, slot) in outputs[0].as_mut_slice()?.iter_mut().enumerate() {
-                *slot = start.plus(step.times(T::from_i128(turn as i128)));
-            }
-            Ok(())
+            Ok(in_pieces(outputs[0].as_mut_slice()?, |first, piece| {
+                for (turn, slot) in (first..).zip(piece) {
+                    *slot = start.plus(step.times(T::from_i128(turn as i128)));
+                }
+            })?)
         }, _ => widened(self, inputs, outputs, context))
     }
 }

@@ -50,7 +50,9 @@ pub(super) fn scatter(
     };
     match_number!(target.dtype(), T => {
         let (target, updates) = (target.as_mut_slice::<T>()?, updates.as_slice::<T>()?);
-        plan(&mut |to, from, len| combine(reduction, &mut target[to..to + len], &updates[from..]))
+        plan(&mut |to, from, len| Ok(in_pieces(&mut target[to..to + len], |first, totals| {
+            combine(reduction, totals, &updates[from + first..]);
+        })?))
     }, _ => {
         let wide = if target.dtype().is_float() { DType::F32 } else { DType::I64 };
         let mut copy = target.cast(wide)?;

@@ -20,6 +20,7 @@ impl SearchSorted {
         let (length, count) = (last_size(sorted), last_size(values));
         let sorted = sorted.as_slice::<T>()?;
         for (at, (position, value)) in output.iter_mut().zip(values.as_slice::<T>()?).enumerate() {
+            pace(16)?;
             let row = &sorted[at / count * length..][..length];
             *position =
                 row.partition_point(|it| it < value || self.after_equal && it == value) as i64;

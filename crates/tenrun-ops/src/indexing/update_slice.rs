@@ -34,7 +34,7 @@ impl Operator for UpdateSlice {
                     (rest / inner[axis], at + rest % inner[axis] * strides[axis])
                 };
                 let (_, at) = (0..cut).rev().fold((run, corner), step);
-                copy(run * len, at, len);
+                copy(run * len, at, len)?;
             }
             Ok(())
         })

@@ -34,12 +34,17 @@ impl FindKeys {
         &self,
         table: &HashMap<K, i64>,
         keys: &[K],
+        key_len: impl Fn(&K) -> usize,
         positions: &mut [i64],
-    ) -> Result<(), usize> {
+    ) -> Result<Option<usize>> {
         for (index, (position, key)) in positions.iter_mut().zip(keys).enumerate() {
-            *position = table.get(key).copied().or(self.absent).ok_or(index)?;
+            pace(key_len(key).max(8))?;
+            let Some(found) = table.get(key).copied().or(self.absent) else {
+                return Ok(Some(index));
+            };
+            *position = found;
         }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -63,11 +68,11 @@ impl Operator for FindKeys {
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (x, positions) = (inputs[0], outputs[0].as_mut_slice()?);
-        let outcome = match self.dtype {
-            DType::String => self.find(&self.texts, x.as_slice()?, positions),
-            _ => self.find(&self.numbers, codes(x)?.as_slice()?, positions),
+        let unknown = match self.dtype {
+            DType::String => self.find(&self.texts, x.as_slice()?, |text| text.len(), positions)?,
+            _ => self.find(&self.numbers, codes(x)?.as_slice()?, |_| 8, positions)?,
         };
-        let Err(index) = outcome else { return Ok(()) };
+        let Some(index) = unknown else { return Ok(()) };
         let value = match x.as_slice::<ByteString>() {
             Ok(texts) => format!("{:?}", texts[index]),
             Err(_) => x.cast_to_vec::<f64>()?[index].to_string(),

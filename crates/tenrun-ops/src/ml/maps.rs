@@ -18,6 +18,7 @@ impl ZipMaps {
         let maps = &mut list.as_variant_mut::<TensorList>().ok()?.tensors;
         (!values.is_empty() && maps.len() * self.keys.len() == values.len()).then_some(())?;
         for (map, row) in maps.iter_mut().zip(values.chunks(self.keys.len())) {
+            pace(8 + row.len()).ok()?;
             let TensorMap { keys, values } = map.as_variant_mut().ok()?;
             (values.shape()[..] == [row.len()]).then_some(())?;
             values.as_mut_slice().ok()?.copy_from_slice(row);

@@ -1,5 +1,7 @@
 //! The steps of a support vector machine that are not matrix products.
 
+use tenrun_kernels::Stop;
+
 use crate::support::*;
 
 /// Takes two `float32` matrices, and gives the squared distance between each two of their rows.
@@ -34,12 +36,13 @@ impl Operator for SquaredDistances {
     ) -> Result<()> {
         let (a, b) = (inputs[0].as_slice()?, inputs[1].as_slice()?);
         let (columns, width) = (inputs[1].shape()[0], inputs[1].shape()[1]);
-        context.cpu.for_each_chunk(outputs[0].as_mut_slice()?, columns, b.len(), |first, chunk| {
-            for (row, distances) in (first..).zip(chunk.chunks_mut(columns)) {
-                let point = &a[row * width..][..width];
-                for (column, distance) in distances.iter_mut().enumerate() {
-                    *distance = squared_distance(point, &b[column * width..][..width]);
-                }
+        context.cpu.for_each_chunk(outputs[0].as_mut_slice()?, 1, width, |first, chunk| {
+            let (mut row, mut column) = (first / columns, first % columns);
+            for distance in chunk {
+                *distance =
+                    squared_distance(&a[row * width..][..width], &b[column * width..][..width]);
+                (row, column) =
+                    if column + 1 == columns { (row + 1, 0) } else { (row, column + 1) };
             }
         });
         Ok(())
@@ -73,7 +76,7 @@ impl OneVersusOne {
 
     /// Minimizes `p·Qp` one coordinate at a time: the second method of Wu, Lin and Weng (2004). It
     /// stops where LIBSVM does, which shows in the third digit.
-    fn couple(&self, chances: &[f32], q: &mut [f32], p: &mut [f32]) {
+    fn couple(&self, stop: &Stop, chances: &[f32], q: &mut [f32], p: &mut [f32]) {
         let classes = self.classes;
         q.fill(0.0);
         for ((first, second), &chance) in Self::pairs(classes).zip(chances) {
@@ -84,7 +87,7 @@ impl OneVersusOne {
         }
         let gradient = |p: &[f32], class: usize| dot(&q[class * classes..], p);
         p.fill(1.0 / classes as f32);
-        for _ in 0..100 {
+        for _ in (0..100).take_while(|_| classes < 64 || !stop.holds()) {
             let mut level: f32 = (0..classes).map(|class| p[class] * gradient(p, class)).sum();
             if (0..classes).all(|class| (gradient(p, class) - level).abs() < 0.005 / classes as f32)
             {
@@ -124,9 +127,9 @@ impl Operator for OneVersusOne {
         let rows = inputs[0].as_slice()?.chunks(inputs[0].shape()[1]);
         let results = outputs[0].as_mut_slice()?.chunks_mut(self.classes);
         context.with_scratch(self.classes * self.classes, |cpu, scratch| {
-            for (row, result) in rows.zip(results).take_while(|_| cpu.stop().reason().is_none()) {
+            for (row, result) in rows.zip(results).take_while(|_| !cpu.stop().holds()) {
                 match self.probabilities {
-                    true => self.couple(row, scratch, result),
+                    true => self.couple(cpu.stop(), row, scratch, result),
                     false => self.count_votes(row, result),
                 }
             }

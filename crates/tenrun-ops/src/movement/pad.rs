@@ -38,19 +38,21 @@ impl Pad {
             output.dtype().size().ok_or_else(|| unsupported!("{self:?} padding takes numbers"))?;
         ensure!(!filled.shape.contains(&0), "there is no element to pad with");
         let shape = output.shape().clone();
-        Ok(output.write_bytes(|bytes| {
+        output.write_bytes(|bytes| {
             for (axis, &start) in before.iter().enumerate() {
                 let split = AxisSplit::around(&shape, axis..axis + 1);
                 let (row, len) = (split.inner * size, filled.shape[axis]);
                 for block in bytes.chunks_exact_mut(split.len * row) {
                     for to in (0..start).chain(start + len..split.len) {
+                        pace(1 + split.inner)?;
                         let from =
                             start + self.source(to as i64 - start as i64, len as i64) as usize;
                         block.copy_within(from * row..(from + 1) * row, to * row);
                     }
                 }
             }
-        })?)
+            Ok(())
+        })?
     }
 }
 

@@ -42,7 +42,7 @@ impl Operator for ReverseSequence {
                     time.len
                 );
                 let source = if step < length { length - 1 - step } else { step };
-                copy(to - step * time.inner + source * time.inner, to, run);
+                copy(to - step * time.inner + source * time.inner, to, run)?;
             }
             Ok(())
         })

@@ -5,8 +5,9 @@ use crate::support::*;
 /// The order of an operand's axes, as a [`Transpose`](crate::Transpose) would take it.
 type Order = [usize; 4];
 
-/// Takes `[queries, keys, values, scale, key repeats, value repeats, mask?]`, and gives
-/// `softmax(scale · queries @ keys + mask) @ values` as `[batch, query, head, depth]`.
+/// Takes `[queries, keys, values, scale, key repeats, value repeats, mask?, replacements?]`, and
+/// gives `softmax(scale · queries @ keys + mask) @ values` as `[batch, query, head, depth]`. Each
+/// replacement that is not NaN takes the place of its scaled score, before the mask is added.
 ///
 /// Each operand is `float32`. It is read in place through its order, with each head of the keys and
 /// values taken as often as an `int64` says, and then broadcasts as in those products.
@@ -48,6 +49,17 @@ impl<'a> Grid<'a> {
         })?
     }
 
+    /// [`with`](Self::with) for an optional operand that broadcasts to the scores.
+    fn with_scores<R>(
+        tensor: Option<&&Tensor>,
+        read: impl FnOnce(Option<Grid<'_>>) -> Result<R>,
+    ) -> Result<R> {
+        match tensor {
+            Some(tensor) => Grid::with(tensor, [0, 1, 2, 3], |grid| read(Some(grid))),
+            None => read(None),
+        }
+    }
+
     fn matrix(&self, sequence: usize, head: usize, shape: [usize; 2]) -> Matrix<'a> {
         let [sequence_step, head_step, strides @ ..] = self.strides;
         let values = self.values.get(sequence * sequence_step + head / self.repeats * head_step..);
@@ -59,7 +71,7 @@ impl FusedAttention {
     fn attend(
         &self,
         [q, k, v]: [&Grid<'_>; 3],
-        mask: Option<Grid<'_>>,
+        [mask, replacements]: [Option<&Grid<'_>>; 2],
         scale: f32,
         output: &mut Tensor,
         context: &mut Context,
@@ -84,7 +96,8 @@ impl FusedAttention {
             queries: q.matrix(sequence, head, [queries, depth]),
             keys: k.matrix(sequence, head, [depth, keys]),
             values: v.matrix(sequence, head, [keys, value_depth]),
-            mask: mask.as_ref().map(|mask| mask.matrix(sequence, head, [queries, keys])),
+            mask: mask.map(|it| it.matrix(sequence, head, [queries, keys])),
+            replacements: replacements.map(|it| it.matrix(sequence, head, [queries, keys])),
         };
         context.with_scratch(kernel.scratch_len(&context.cpu), |cpu, scratch| {
             kernel.run(cpu, &operands, scratch, output);
@@ -94,9 +107,9 @@ impl FusedAttention {
 
 impl Operator for FusedAttention {
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
-        let [q, k, v, scale, _, _] = inputs.leading(7)?;
+        let [q, k, v, scale, _, _] = inputs.leading(8)?;
         ensure!(
-            check_same_type([q, k, v, scale].into_iter().chain(inputs.get(6)))? == DType::F32,
+            check_same_type([q, k, v, scale].into_iter().chain(&inputs[6..]))? == DType::F32,
             "takes float32, not {}",
             q.dtype
         );
@@ -121,7 +134,7 @@ impl Operator for FusedAttention {
             Ok([batch, heads * repeats, rows, columns])
         };
         let mut scores = product(read(q, 0)?, read(k, 1)?)?;
-        if let Some(mask) = inputs.get(6) {
+        for mask in &inputs[6..] {
             let masked = broadcast_facts(DType::F32, [&Fact::new(DType::F32, scores), mask])?;
             scores = masked.dims_of_rank("the masked scores")?;
         }
@@ -142,13 +155,12 @@ impl Operator for FusedAttention {
                 Grid::with(inputs[2], v, |v| {
                     let (k, v) =
                         (Grid { repeats: repeats[0], ..k }, Grid { repeats: repeats[1], ..v });
-                    let mut attend = |mask: Option<Grid<'_>>| {
-                        self.attend([&q, &k, &v], mask, scale, &mut outputs[0], context)
-                    };
-                    match inputs.get(6) {
-                        Some(mask) => Grid::with(mask, [0, 1, 2, 3], |mask| attend(Some(mask))),
-                        None => attend(None),
-                    }
+                    Grid::with_scores(inputs.get(6), |mask| {
+                        Grid::with_scores(inputs.get(7), |replacements| {
+                            let masks = [mask.as_ref(), replacements.as_ref()];
+                            self.attend([&q, &k, &v], masks, scale, &mut outputs[0], context)
+                        })
+                    })
                 })
             })
         })

@@ -63,16 +63,17 @@ impl Conv {
         let slides = self.window.slides(x.shape(), &weights.shape()[1..], false)?;
         let (filters, depth) = (weights.shape()[0], weights.shape()[weights.rank() - 1]);
         let (image, kernel) = (x.as_slice::<T>()?, weights.as_slice::<T>()?);
-        Ok(Tensor::from_fn(shape, |at| {
-            let (filter, mut sum) = (at % filters, T::default());
+        let mut product = Tensor::zeros(T::DTYPE, shape)?;
+        for (at, sum) in product.as_mut_slice::<T>()?.iter_mut().enumerate() {
+            let filter = at % filters;
             let group = filter / (filters / self.groups);
-            for_each_tap(&slides, at / filters, &mut |tap, pixel| {
+            for_each_tap(&slides, at / filters, 1 + depth, &mut |tap, pixel| {
                 let values = &image[(pixel * self.groups + group) * depth..][..depth];
                 let factors = &kernel[filter * (kernel.len() / filters) + tap * depth..];
-                sum = values.iter().zip(factors).fold(sum, |sum, (x, &w)| sum.plus(x.times(w)));
-            });
-            sum
-        })?)
+                *sum = values.iter().zip(factors).fold(*sum, |sum, (x, &w)| sum.plus(x.times(w)));
+            })?;
+        }
+        Ok(product)
     }
 }
 

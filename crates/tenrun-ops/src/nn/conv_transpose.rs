@@ -49,6 +49,7 @@ impl ConvTranspose {
         let mut by_tap = context.allocate(DType::F32, shape)?;
         let values = weights.as_slice::<f32>()?;
         for (row, target) in by_tap.as_mut_slice::<f32>()?.chunks_mut(inputs.max(1)).enumerate() {
+            pace(1 + inputs)?;
             let (group, tap) = (row / outputs / taps, row / outputs % taps);
             let source = (group * outputs + row % outputs) * taps + tap;
             target.copy_from_slice(&values[source * inputs..][..inputs]);
@@ -68,14 +69,14 @@ impl ConvTranspose {
         for (source, channels) in
             x.as_slice::<T>()?.chunks((depth * self.groups).max(1)).enumerate()
         {
-            for_each_tap(&slides, source, &mut |tap, pixel| {
+            for_each_tap(&slides, source, filters * depth, &mut |tap, pixel| {
                 for (filter, sum) in sums[pixel * filters..][..filters].iter_mut().enumerate() {
                     let values = &channels[filter / (filters / self.groups) * depth..][..depth];
                     let factors = &kernel[filter * (kernel.len() / filters) + tap * depth..];
                     *sum =
                         values.iter().zip(factors).fold(*sum, |sum, (x, &w)| sum.plus(x.times(w)));
                 }
-            });
+            })?;
         }
         Ok(result)
     }

@@ -34,11 +34,15 @@ impl LayerNorm {
         let vector = |input: usize| inputs.get(input).map(|it| it.as_slice::<f64>()).transpose();
         let (scale, bias) = (vector(1)?, vector(2)?);
         for (row, results) in inputs[0].as_slice::<f64>()?.chunks(len).zip(y.chunks_mut(len)) {
-            let values = row.iter().copied();
-            let mean = if self.centred { values.clone().sum::<f64>() / len as f64 } else { 0.0 };
-            let variance = values.clone().map(|x| (x - mean).powi(2)).sum::<f64>() / len as f64;
+            let mean_of = |term: &dyn Fn(f64) -> f64| {
+                let sum = row.iter().try_fold(0.0, |sum, &x| pace(1).map(|()| sum + term(x)));
+                sum.map(|sum| sum / len as f64)
+            };
+            let mean = if self.centred { mean_of(&|x| x)? } else { 0.0 };
+            let variance = mean_of(&|x| (x - mean).powi(2))?;
             let deviation = (variance + f64::from(self.epsilon)).sqrt();
-            for (at, x) in values.enumerate() {
+            for (at, x) in row.iter().enumerate() {
+                pace(1)?;
                 let scaled = (x - mean) / deviation * scale.map_or(1.0, |scale| scale[at]);
                 results[at] = scaled + bias.map_or(0.0, |bias| bias[at]);
             }

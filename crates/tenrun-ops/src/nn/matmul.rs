@@ -125,13 +125,21 @@ impl MatMul {
             Sizes::new(a.shape(), b.shape(), self.transpose_b)?;
         let (depth_step, column_step) = if self.transpose_b { (1, depth) } else { (columns, 1) };
         let (a, b) = (a.as_slice::<T>()?, b.as_slice::<T>()?);
-        Ok(Tensor::from_fn(shape, |at| {
-            let [a_matrix, b_matrix] = batches.positions(at / (rows * columns));
-            let row = (a_matrix * rows + at / columns % rows) * depth;
-            let column = b_matrix * depth * columns + at % columns * column_step;
-            (0..depth)
-                .fold(T::default(), |sum, k| sum.plus(a[row + k].times(b[column + k * depth_step])))
-        })?)
+        let mut product = Tensor::zeros(T::DTYPE, shape)?;
+        for (line, sums) in product.as_mut_slice::<T>()?.chunks_mut(columns.max(1)).enumerate() {
+            let [a_matrix, b_matrix] = batches.positions(line / rows);
+            let row = &a[(a_matrix * rows + line % rows) * depth..][..depth];
+            pace(1)?;
+            for (k, &factor) in row.iter().enumerate() {
+                let others = &b[b_matrix * depth * columns + k * depth_step..];
+                in_pieces(sums, |first, sums| {
+                    for (column, sum) in (first..).zip(sums) {
+                        *sum = sum.plus(factor.times(others[column * column_step]));
+                    }
+                })?;
+            }
+        }
+        Ok(product)
     }
 }
 

@@ -68,13 +68,13 @@ impl Pool {
         let (channels, image) = (x.shape()[x.rank() - 1], x.as_slice::<T>()?);
         for (at, result) in output.as_mut_slice::<T>()?.iter_mut().enumerate() {
             let (mut greatest, mut sum, mut count) = (T::from_f64(f64::NEG_INFINITY), 0.0, 0.0);
-            for_each_tap(&slides, at / channels, &mut |_, pixel| {
+            for_each_tap(&slides, at / channels, 1, &mut |_, pixel| {
                 let value = image[pixel * channels + at % channels];
                 (greatest, sum) = (greatest.greater(value), sum + value.to_f64());
-            });
+            })?;
             let counted =
                 if self.pooling == Pooling::PaddedAverage { &padded[..] } else { &slides };
-            for_each_tap(counted, at / channels, &mut |_, _| count += 1.0);
+            for_each_tap(counted, at / channels, 1, &mut |_, _| count += 1.0)?;
             *result =
                 if self.pooling == Pooling::Max { greatest } else { T::from_f64(sum / count) };
         }

@@ -22,14 +22,22 @@ impl Softmax {
     fn normalize_doubles(&self, x: &[f64], y: &mut Tensor) -> Result<()> {
         let (split, y) = (AxisSplit::new(y.shape(), self.axis)?, y.as_mut_slice::<f64>()?);
         for line in split.lines() {
-            let top = line.clone().map(|at| x[at]).fold(f64::NEG_INFINITY, f64::max);
+            let mut top = f64::NEG_INFINITY;
+            for at in line.clone() {
+                pace(1)?;
+                top = top.max(x[at]);
+            }
             let shifted = |at: usize| x[at] - top;
             // The maximum's 1 is summed apart, or it would swallow the others when they are tiny.
-            let terms = line.clone().map(|at| shifted(at).exp());
-            let excess = terms.clone().map(f64::fract).sum::<f64>()
-                + (terms.map(f64::trunc).sum::<f64>() - 1.0);
+            let (mut fractions, mut wholes) = (0.0, 0.0);
+            for term in line.clone().map(|at| shifted(at).exp()) {
+                pace(8)?;
+                (fractions, wholes) = (fractions + term.fract(), wholes + term.trunc());
+            }
+            let excess = fractions + (wholes - 1.0);
             let (sum, log_sum) = (1.0 + excess, excess.ln_1p());
             for at in line {
+                pace(8)?;
                 y[at] = if self.log { shifted(at) - log_sum } else { shifted(at).exp() / sum };
             }
         }

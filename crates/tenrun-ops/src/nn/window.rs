@@ -166,16 +166,29 @@ pub(crate) fn kernel_window(batch: usize, slides: &[Slide]) -> tenrun_kernels::W
 pub(crate) fn for_each_tap(
     slides: &[Slide],
     output_pixel: usize,
+    cost_per_tap: usize,
     visit: &mut dyn FnMut(usize, usize),
-) {
+) -> Result<()> {
+    walk_taps(slides, output_pixel, &mut |tap, pixel| {
+        visit(tap, pixel);
+        Ok(pace(cost_per_tap)?)
+    })
+}
+
+fn walk_taps(
+    slides: &[Slide],
+    output_pixel: usize,
+    visit: &mut dyn FnMut(usize, usize) -> Result<()>,
+) -> Result<()> {
     let Some((slide, outer)) = slides.split_last() else { return visit(0, output_pixel) };
     let start = output_pixel % slide.output * slide.stride;
     let tap_at =
         |position: usize| position.saturating_sub(start).div_ceil(slide.dilation).min(slide.taps);
-    for_each_tap(outer, output_pixel / slide.output, &mut |outer_tap, outer_pixel| {
+    walk_taps(outer, output_pixel / slide.output, &mut |outer_tap, outer_pixel| {
         for tap in tap_at(slide.before)..tap_at(slide.before + slide.input) {
             let position = start + tap * slide.dilation - slide.before;
-            visit(outer_tap * slide.taps + tap, outer_pixel * slide.input + position);
+            visit(outer_tap * slide.taps + tap, outer_pixel * slide.input + position)?;
         }
-    });
+        Ok(pace(1)?)
+    })
 }

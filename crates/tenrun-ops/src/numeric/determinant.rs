@@ -1,5 +1,3 @@
-use tenrun_tensor::Interrupt;
-
 use crate::support::*;
 
 /// The determinant of each square matrix in the last two axes.
@@ -10,7 +8,7 @@ pub struct Determinant;
 fn eliminate(matrix: &mut [f64], size: usize) -> Result<f64> {
     let mut determinant = 1.0;
     for column in 0..size {
-        Interrupt::check()?;
+        pace(size)?;
         let (top, below) = matrix[column * size..].split_at_mut(size);
         let largest = below.chunks_exact_mut(size).max_by_key(|row| sort_key(row[column].abs()));
         if let Some(row) =
@@ -24,6 +22,7 @@ fn eliminate(matrix: &mut [f64], size: usize) -> Result<f64> {
         }
         determinant *= top[column];
         for row in below.chunks_exact_mut(size) {
+            pace(size - column)?;
             let factor = row[column] / top[column];
             row[column..].iter_mut().zip(&top[column..]).for_each(|(y, x)| *y -= factor * x);
         }

@@ -30,16 +30,21 @@ impl Dft {
     }
 
     /// Loads one signal so that the forward transform does the work, even of the inverse.
-    fn load(&self, samples: impl Iterator<Item = Complex64>, signal: &mut [Complex64]) {
+    fn load(
+        &self,
+        mut samples: impl Iterator<Item = Complex64>,
+        signal: &mut [Complex64],
+    ) -> Result<()> {
         let len = signal.len();
-        signal.fill(Complex64::ZERO);
-        signal
-            .iter_mut()
-            .zip(samples)
-            .for_each(|(slot, x)| *slot = if self.inverse { x.conj() } else { x });
-        if self.is_to_real() {
-            (len / 2 + 1..len).for_each(|bin| signal[bin] = signal[len - bin].conj());
+        for bin in 0..len {
+            pace(1)?;
+            signal[bin] = match samples.next() {
+                _ if self.is_to_real() && bin > len / 2 => signal[len - bin].conj(),
+                Some(x) if self.inverse => x.conj(),
+                sample => sample.unwrap_or_default(),
+            };
         }
+        Ok(())
     }
 
     fn transform<T: Real>(
@@ -63,9 +68,10 @@ impl Dft {
         let mut signal = try_vec(Complex64::ZERO, len)?;
         let mut fft = Fft::new(len)?;
         for (from, to) in lines {
-            self.load(from.map(sample), &mut signal);
+            self.load(from.map(sample), &mut signal)?;
             fft.transform(&mut signal)?;
             for (at, &y) in to.zip(&signal) {
+                pace(1)?;
                 let y = if self.inverse { y.conj() / len as f64 } else { y };
                 let pair = [y.re, y.im].map(T::from_f64);
                 output[at * result_parts..][..result_parts].copy_from_slice(&pair[..result_parts]);

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use tenrun_tensor::{Complex64, Interrupt, try_vec, try_with_capacity};
+use tenrun_tensor::{Complex64, try_vec, try_with_capacity};
 
 use crate::support::*;
 
@@ -19,7 +19,10 @@ fn root(numerator: u128, denominator: u128) -> Complex64 {
 
 fn table(len: usize, entry: impl Fn(u128) -> Complex64) -> Result<Vec<Complex64>> {
     let mut entries = try_with_capacity(len)?;
-    entries.extend((0..len as u128).map(entry));
+    for at in 0..len as u128 {
+        pace(16)?;
+        entries.push(entry(at));
+    }
     Ok(entries)
 }
 
@@ -42,32 +45,36 @@ impl Stockham {
     }
 
     fn transform(&mut self, signal: &mut Vec<Complex64>) -> Result<()> {
-        Interrupt::check()?;
         let mut stride = 1;
         while let Some(radix) = radix_of(signal.len() / stride) {
-            self.pass(signal, radix, stride);
+            self.pass(signal, radix, stride)?;
             std::mem::swap(signal, &mut self.spare);
             stride *= radix;
         }
         Ok(())
     }
 
-    fn pass(&mut self, signal: &[Complex64], radix: usize, stride: usize) {
+    fn pass(&mut self, signal: &[Complex64], radix: usize, stride: usize) -> Result<()> {
         let gap = signal.len() / radix;
         for (start, group) in (0..).step_by(stride).zip(self.spare.chunks_exact_mut(radix * stride))
         {
             for (bin, sums) in group.chunks_exact_mut(stride).enumerate() {
-                let twiddle = self.roots[start * bin];
-                sums.iter_mut().zip(&signal[start..]).for_each(|(sum, x)| *sum = x * twiddle);
-                let mut turn = start * bin;
-                for term in 1..radix {
-                    turn += bin * gap;
-                    turn -= if turn >= signal.len() { signal.len() } else { 0 };
-                    let (factor, terms) = (self.roots[turn], &signal[start + term * gap..]);
-                    sums.iter_mut().zip(terms).for_each(|(sum, x)| *sum += x * factor);
-                }
+                in_pieces(sums, |first, sums| {
+                    let (twiddle, mut turn) = (self.roots[start * bin], start * bin);
+                    sums.iter_mut()
+                        .zip(&signal[start + first..])
+                        .for_each(|(sum, x)| *sum = x * twiddle);
+                    for term in 1..radix {
+                        turn += bin * gap;
+                        turn -= if turn >= signal.len() { signal.len() } else { 0 };
+                        let (factor, terms) =
+                            (self.roots[turn], &signal[start + first + term * gap..]);
+                        sums.iter_mut().zip(terms).for_each(|(sum, x)| *sum += x * factor);
+                    }
+                })?;
             }
         }
+        Ok(())
     }
 }
 
@@ -109,20 +116,17 @@ impl Fft {
         let Some(Chirp { factors, filter, padded }) = &mut self.chirp else {
             return self.passes.transform(signal);
         };
-        padded.fill(Complex64::ZERO);
-        padded
-            .iter_mut()
-            .zip(signal.iter().zip(&*factors))
-            .for_each(|(y, (x, factor))| *y = x * factor);
+        let update = |values: &mut [Complex64], new: &dyn Fn(usize, Complex64) -> Complex64| {
+            in_pieces(values, |first, piece| {
+                (first..).zip(piece).for_each(|(at, y)| *y = new(at, *y))
+            })
+        };
+        update(padded, &|at, _| signal.get(at).map_or(Complex64::ZERO, |x| x * factors[at]))?;
         self.passes.transform(padded)?;
         // The inverse transform is the forward one between two conjugations.
-        padded.iter_mut().zip(&*filter).for_each(|(y, gain)| *y = (*y * gain).conj());
+        update(padded, &|at, y| (y * filter[at]).conj())?;
         self.passes.transform(padded)?;
-        signal
-            .iter_mut()
-            .zip(padded.iter().zip(&*factors))
-            .for_each(|(y, (x, factor))| *y = x.conj() * factor);
-        Ok(())
+        Ok(update(signal, &|at, _| padded[at].conj() * factors[at])?)
     }
 }
 

@@ -22,6 +22,10 @@ impl BlockedMatMul {
             block_len.is_power_of_two() && block_len >= 16,
             "a block must be a power of two from 16 on, not {block_len}"
         );
+        ensure!(
+            !self.0.is_signed || bits == 8 && has_zero_points,
+            "signed weights need 8 bits and zero points"
+        );
         ensure!(depth > 0 && columns > 0, "the weights cannot be {depth} by {columns}");
         ensure!(weights.len() == 2 + usize::from(has_zero_points), "the inputs are not all there");
         let blocks = columns.saturating_mul(self.0.blocks());

@@ -25,19 +25,22 @@ impl Digits {
         codes.div_ceil(self.group).saturating_mul(self.width).div_ceil(word.bits())
     }
 
-    fn pack(self, codes: &[u8], bytes: &mut [u8]) {
+    fn pack(self, codes: &[u8], bytes: &mut [u8]) -> Result<()> {
         bytes.fill(0);
         for (index, group) in codes.chunks(self.group).enumerate() {
+            pace(16 + self.group)?;
             let digit = |code: &u8| u64::from(*code) % self.radix;
             let number = group.iter().rfold(0, |higher, code| higher * self.radix + digit(code));
             let first = index * self.width;
             let shifted = (u128::from(number) << (first % 8)).to_le_bytes();
             bytes[first / 8..].iter_mut().zip(shifted).for_each(|(byte, bits)| *byte |= bits);
         }
+        Ok(())
     }
 
-    fn unpack(self, bytes: &[u8], codes: &mut [u8]) {
+    fn unpack(self, bytes: &[u8], codes: &mut [u8]) -> Result<()> {
         for (index, group) in codes.chunks_mut(self.group).enumerate() {
+            pace(16 + self.group)?;
             let first = index * self.width;
             let nearby = bytes[first / 8..].iter().take(9);
             let shifted = nearby.rfold(0, |higher, &byte| higher << 8 | u128::from(byte));
@@ -46,6 +49,7 @@ impl Digits {
                 (*code, number) = ((number % self.radix) as u8, number / self.radix);
             }
         }
+        Ok(())
     }
 }
 
@@ -55,12 +59,17 @@ fn check_word(word: DType) -> Result<()> {
 }
 
 /// Calls `convert` with the bytes of each row of `from` and of `to`, which is not empty.
-fn each_row(from: &Tensor, to: &mut Tensor, convert: impl Fn(&[u8], &mut [u8])) -> Result<()> {
+fn each_row(
+    from: &Tensor,
+    to: &mut Tensor,
+    convert: impl Fn(&[u8], &mut [u8]) -> Result<()>,
+) -> Result<()> {
     let (source, rows) = (from.as_bytes()?, to.len() / to.shape()[to.rank() - 1]);
-    Ok(to.write_bytes(|target| {
-        let pairs = source.chunks(source.len() / rows).zip(target.chunks_mut(target.len() / rows));
-        pairs.for_each(|(from, to)| convert(from, to));
-    })?)
+    to.write_bytes(|target| {
+        let mut pairs =
+            source.chunks(source.len() / rows).zip(target.chunks_mut(target.len() / rows));
+        pairs.try_for_each(|(from, to)| convert(from, to))
+    })?
 }
 
 /// Packs each row of `uint8` codes into words.

@@ -58,7 +58,9 @@ impl Granularity {
         };
         let pair = |at: usize| (scales[at], zero_points[at.min(zero_points.len() - 1)]);
         let change_all = |values: &mut [T], (scale, zero_point)| {
-            values.iter_mut().for_each(|value| *value = change(*value, scale, zero_point));
+            in_pieces(values, |_, piece| {
+                piece.iter_mut().for_each(|value| *value = change(*value, scale, zero_point))
+            })
         };
         let (blocks, block_len) =
             (len.div_ceil(block_size.max(1)), block_size.clamp(1, len) * inner);
@@ -71,8 +73,8 @@ impl Granularity {
                     _ => values
                         .chunks_mut(1)
                         .zip((first..first + inner).cycle())
-                        .for_each(|(value, at)| change_all(value, pair(at))),
-                }
+                        .try_for_each(|(value, at)| change_all(value, pair(at))),
+                }?;
             }
         }
         Ok(())

@@ -15,13 +15,12 @@ use crate::{Product, Unary, encoding_of};
 /// `activation(product + bias + residual)`.
 ///
 /// The weights have one scale and zero point, or one for each output channel. `x` has 8-bit levels,
-/// or 16-bit levels whose zero point is 0, or floats that need neither scale nor zero point.
+/// or 16-bit levels whose zero point is 0. An `x` of floats passes [`RoundRows`](crate::RoundRows)
+/// first, and needs neither scale nor zero point.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QuantizedLayer {
     /// How the weights are applied.
     pub product: Product,
-    /// Whether an `x` of floats passes [`RoundRows`](crate::RoundRows) first.
-    pub rounds_rows: bool,
     /// Applied last.
     pub activation: Unary,
     /// The bytes to give instead of floats, if the layer [can](Self::can_give_bytes).
@@ -51,9 +50,7 @@ impl QuantizedLayer {
         let gives_output =
             self.output.is_none() || self.can_give_bytes(x.dtype, Self::X + inputs.len());
         ensure!(
-            self.product.suits(x.dtype, weights)
-                && gives_output
-                && (!self.rounds_rows || x.dtype == DType::F32),
+            self.product.suits(x.dtype, weights) && gives_output,
             "has no kernel for {x} and {weights}"
         );
         check_per_channel(&self.product, weights, scales)?;
@@ -69,7 +66,7 @@ impl QuantizedLayer {
             layer: self.clone(),
             weights: Weights::pack(
                 &self.product,
-                if self.rounds_rows { DType::U8 } else { x },
+                if x == DType::F32 { DType::U8 } else { x },
                 weights,
                 context,
             )?,
@@ -150,8 +147,7 @@ impl Operator for Packed {
         let ([x, scales, scale, zero_point], addends) =
             ([0, 1, 2, 3].map(|at| inputs[at]), &inputs[4..]);
         let input = match (x.dtype(), encoding_of(scale, zero_point)) {
-            (DType::F32, _) if self.layer.rounds_rows => Input::RoundedFloats(x.as_slice()?),
-            (DType::F32, _) => Input::Floats(x.as_slice()?),
+            (DType::F32, _) => Input::RoundedFloats(x.as_slice()?),
             (DType::I16, _) => Input::Words(x.as_slice()?, *scale.item()?),
             (dtype, Some(encoding)) if dtype == zero_point.dtype() => {
                 Input::Bytes(x.as_bytes()?, encoding)

@@ -6,7 +6,8 @@ use crate::{Granularity, encoding_of};
 
 /// Takes `[x, scale, zero point]`, and gives `x / scale + zero point` in the zero point's type.
 ///
-/// For integers, the quotient is rounded with halves to even, and the sum saturates.
+/// For integers, the quotient is rounded with halves to even, and the sum saturates. The quotient
+/// is a `float32`, unless `x` is a `float64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quantize {
     /// Which elements share a scale.
@@ -54,12 +55,14 @@ impl Operator for Quantize {
                 return Ok(());
             }
         }
-        let mut levels = inputs[0].cast(DType::F64)?;
+        let (mut levels, is_double) =
+            (inputs[0].cast(DType::F64)?, inputs[0].dtype() == DType::F64);
         self.granularity.apply(
             &mut levels,
             [inputs[1], inputs[2]],
             |x: f64, scale, zero_point| {
-                let steps = f64::from(x as f32 / scale);
+                let steps =
+                    if is_double { x / f64::from(scale) } else { f64::from(x as f32 / scale) };
                 match range {
                     Some((least, greatest)) => (steps.round_ties_even() + zero_point)
                         .max(least as f64)
@@ -75,10 +78,12 @@ impl Operator for Quantize {
         };
         let levels = levels.as_slice::<f64>()?;
         Ok(output.write_bytes(|codes| {
-            for (code, &level) in codes.iter_mut().zip(levels) {
-                *code = layout.encode(level, self.saturate);
-            }
-        })?)
+            in_pieces(codes, |first, codes| {
+                for (code, &level) in codes.iter_mut().zip(&levels[first..]) {
+                    *code = layout.encode(level, self.saturate);
+                }
+            })
+        })??)
     }
 }
 
@@ -108,6 +113,11 @@ impl Operator for Dequantize {
             let (bytes, reals) = (inputs[0].as_bytes()?, outputs[0].as_mut_slice()?);
             integer::dequantize(&context.cpu, bytes, encoding, reals);
             return Ok(());
+        }
+        if outputs[0].dtype() == DType::F64 {
+            inputs[0].cast_into(&mut outputs[0])?;
+            let change = |level: f64, scale, zero_point| (level - zero_point) * f64::from(scale);
+            return self.granularity.apply(&mut outputs[0], [inputs[1], inputs[2]], change);
         }
         let dequantize = |reals: &mut Tensor| {
             inputs[0].cast_into(reals)?;

@@ -107,7 +107,9 @@ impl Weights {
         for (channel, zero_point) in
             centred.chunks_mut(depth).zip(zero_points.as_slice::<i16>()?.iter().cycle())
         {
-            channel.iter_mut().for_each(|weight| *weight -= zero_point);
+            in_pieces(channel, |_, piece| {
+                piece.iter_mut().for_each(|weight| *weight -= zero_point)
+            })?;
         }
         let layer = match input {
             DType::I8 | DType::U8 => {

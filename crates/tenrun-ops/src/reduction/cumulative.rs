@@ -13,11 +13,12 @@ pub struct CumulativeReduce {
 }
 
 impl CumulativeReduce {
-    fn accumulate<T: Number>(&self, split: AxisSplit, x: &[T], output: &mut [T]) {
+    fn accumulate<T: Number>(&self, split: AxisSplit, x: &[T], output: &mut [T]) -> Result<()> {
         let AxisSplit { len, inner, .. } = split;
         let is_sum = self.reduction == Reduction::Sum;
         let row = |step: usize| inner * if self.reverse { len - 1 - step } else { step };
         for (x, totals) in x.chunks_exact(len * inner).zip(output.chunks_exact_mut(len * inner)) {
+            pace(inner)?;
             let first = row(0)..row(0) + inner;
             match self.exclusive {
                 true => totals[first].fill(T::from_i128((!is_sum).into())),
@@ -27,12 +28,14 @@ impl CumulativeReduce {
                 let (previous, current) = (row(step - 1), row(step));
                 let added = if self.exclusive { previous } else { current };
                 for at in 0..inner {
+                    pace(1)?;
                     let (total, next) = (totals[previous + at], x[added + at]);
                     totals[current + at] =
                         if is_sum { total.plus(next) } else { total.times(next) };
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -55,8 +58,7 @@ impl Operator for CumulativeReduce {
     ) -> Result<()> {
         let split = AxisSplit::new(inputs[0].shape(), integer(inputs[1])?)?;
         match_number!(inputs[0].dtype(), T => {
-            self.accumulate::<T>(split, inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
-            Ok(())
+            self.accumulate::<T>(split, inputs[0].as_slice()?, outputs[0].as_mut_slice()?)
         }, _ => widened(self, inputs, outputs, context))
     }
 }

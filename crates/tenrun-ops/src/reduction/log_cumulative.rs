@@ -21,6 +21,7 @@ impl Operator for CumulativeLogSumExp {
         for line in AxisSplit::new(inputs[0].shape(), self.axis)?.lines() {
             let mut total = f64::NEG_INFINITY;
             for at in line {
+                pace(8)?;
                 // Equal infinities have no difference.
                 let gap = if total == values[at] { 0.0 } else { (total - values[at]).abs() };
                 total = total.max(values[at]) + (-gap).exp().ln_1p();

@@ -46,7 +46,7 @@ impl Reduction {
         }
     }
 
-    fn along<T: Number>(self, split: AxisSplit, input: &[T], output: &mut [T]) {
+    fn along<T: Number>(self, split: AxisSplit, input: &[T], output: &mut [T]) -> Result<()> {
         match self {
             Self::Sum | Self::Mean => fold(split, input, output, T::plus),
             Self::Product => fold(split, input, output, T::times),
@@ -56,15 +56,27 @@ impl Reduction {
     }
 }
 
-fn fold<T: Copy>(split: AxisSplit, input: &[T], output: &mut [T], combine: impl Fn(T, T) -> T) {
+fn fold<T: Copy>(
+    split: AxisSplit,
+    input: &[T],
+    output: &mut [T],
+    combine: impl Fn(T, T) -> T,
+) -> Result<()> {
     let blocks = input.chunks_exact(split.len * split.inner);
     for (block, totals) in blocks.zip(output.chunks_exact_mut(split.inner)) {
         let (first, rest) = block.split_at(split.inner);
         totals.copy_from_slice(first);
+        pace(split.inner)?;
         for row in rest.chunks_exact(split.inner) {
-            totals.iter_mut().zip(row).for_each(|(total, &x)| *total = combine(*total, x));
+            in_pieces(totals, |first, totals| {
+                totals
+                    .iter_mut()
+                    .zip(&row[first..])
+                    .for_each(|(total, &x)| *total = combine(*total, x));
+            })?;
         }
     }
+    Ok(())
 }
 
 impl Reduce {
@@ -91,21 +103,25 @@ impl Reduce {
                         let (input, output) = (partial.as_slice()?, next.as_mut_slice()?);
                         tenrun_kernels::reduce(&context.cpu, kernel, shape, input, output);
                     }
-                    None => {
-                        self.reduction.along::<T>(split, partial.as_slice()?, next.as_mut_slice()?)
-                    }
+                    None => self.reduction.along::<T>(
+                        split,
+                        partial.as_slice()?,
+                        next.as_mut_slice()?,
+                    )?,
                 }
                 context.recycle(std::mem::replace(&mut partial, next));
             }
         }
         if self.reduction == Reduction::Mean {
             let count = x.len() / partial.len();
-            for total in partial.as_mut_slice::<T>()? {
-                *total = match T::DTYPE.is_float() {
-                    true => T::from_f64(total.to_f64() / count as f64),
-                    false => T::from_i128(total.to_i128() / count as i128),
-                };
-            }
+            in_pieces(partial.as_mut_slice::<T>()?, |_, totals| {
+                for total in totals {
+                    *total = match T::DTYPE.is_float() {
+                        true => T::from_f64(total.to_f64() / count as f64),
+                        false => T::from_i128(total.to_i128() / count as i128),
+                    };
+                }
+            })?;
         }
         Ok(partial)
     }

@@ -1,4 +1,4 @@
-use tenrun_tensor::{Interrupt, match_real};
+use tenrun_tensor::match_real;
 
 use crate::support::*;
 
@@ -22,33 +22,48 @@ struct Shortlist<'a> {
     cutoff: u64,
 }
 
+/// The standard library's faster sorts cannot be interrupted, so they get only short lists.
+const MOST_UNPACED: usize = 1 << 14;
+
 impl Shortlist<'_> {
-    fn offer_all<T: Real>(&mut self, values: &[T], step: usize, flip: u64) {
-        for (index, &value) in (0..).zip(values.iter().step_by(step)) {
-            let key = sort_key(value) ^ flip;
-            if key <= self.cutoff {
-                self.push([key, index]);
+    fn offer_all<T: Real>(&mut self, values: &[T], step: usize, flip: u64) -> Result<()> {
+        const PIECE: usize = 1024;
+        for (first, piece) in (0..).step_by(PIECE).zip(values.chunks(PIECE * step)) {
+            pace(piece.len().div_ceil(step))?;
+            for (index, &value) in (first..).zip(piece.iter().step_by(step)) {
+                let key = sort_key(value) ^ flip;
+                if key <= self.cutoff {
+                    self.push([key, index])?;
+                }
             }
         }
+        Ok(())
     }
 
-    fn push(&mut self, entry: [u64; 2]) {
+    fn push(&mut self, entry: [u64; 2]) -> Result<()> {
         if self.len == self.entries.len() {
-            self.weed();
+            self.weed()?;
         }
         self.entries[self.len] = entry;
         self.len += 1;
+        Ok(())
     }
 
-    fn weed(&mut self) {
-        self.cutoff = self.entries[..self.len].select_nth_unstable(self.k - 1).1[0];
-        self.len = self.k;
+    fn weed(&mut self) -> Result<()> {
+        match &mut self.entries[..self.len] {
+            entries if self.k <= MOST_UNPACED => _ = entries.select_nth_unstable(self.k - 1),
+            entries => sort_paced(entries, |a, b| Ok(a < b))?,
+        }
+        (self.cutoff, self.len) = (self.entries[self.k - 1][0], self.k);
+        Ok(pace(self.k)?)
     }
 
-    fn winners(&mut self) -> &[[u64; 2]] {
-        self.weed();
-        self.entries[..self.k].sort_unstable();
-        &self.entries[..self.k]
+    fn winners(&mut self) -> Result<&[[u64; 2]]> {
+        self.weed()?;
+        if self.k <= MOST_UNPACED {
+            self.entries[..self.k].sort_unstable();
+        }
+        Ok(&self.entries[..self.k])
     }
 }
 
@@ -82,17 +97,14 @@ impl Operator for TopK {
         let indices = indices[0].as_mut_slice::<i64>()?;
         copy_runs(x, &mut values[0], |copy| {
             for line in 0..outer * inner {
-                if line % 64 == 0 {
-                    Interrupt::check()?;
-                }
                 let [from, to] = [len, k].map(|size| line / inner * size * inner + line % inner);
                 let mut list = Shortlist { entries, len: 0, k, cutoff: u64::MAX };
                 let reach = from..=from + (len - 1) * inner;
-                match_real!(x.dtype(), T => list.offer_all::<T>(&x.as_slice()?[reach], inner, flip),
+                match_real!(x.dtype(), T => list.offer_all::<T>(&x.as_slice()?[reach], inner, flip)?,
                     _ => return Err(unsupported!("cannot order {}", x.dtype())));
-                for (rank, &[_, index]) in list.winners().iter().enumerate() {
+                for (rank, &[_, index]) in list.winners()?.iter().enumerate() {
                     indices[to + rank * inner] = index as i64;
-                    copy(from + index as usize * inner, to + rank * inner, 1);
+                    copy(from + index as usize * inner, to + rank * inner, 1)?;
                 }
             }
             Ok(())

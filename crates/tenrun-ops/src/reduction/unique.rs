@@ -1,3 +1,5 @@
+use std::cmp::Ordering;
+
 use tenrun_tensor::{ByteString, match_real, try_vec, try_with_capacity};
 
 use crate::Gather;
@@ -13,26 +15,59 @@ pub struct Unique {
     pub sorted: bool,
 }
 
+/// The start and end of some equal elements, in their sorted order.
+type Run = [usize; 2];
+
 fn positions(len: usize) -> Result<Vec<usize>> {
-    let mut positions = try_with_capacity(len)?;
-    positions.extend(0..len);
+    let mut positions = try_vec(0, len)?;
+    in_pieces(&mut positions, |first, piece| {
+        piece.iter_mut().zip(first..).for_each(|(it, at)| *it = at)
+    })?;
     Ok(positions)
 }
 
-/// A number for each element, in the same order as the elements.
-fn sort_keys(x: &Tensor) -> Result<Vec<u64>> {
-    let mut keys = try_vec(0, x.len())?;
-    if x.dtype() == DType::String {
-        let (strings, mut order) = (x.as_slice::<ByteString>()?, positions(x.len())?);
-        order.sort_unstable_by_key(|&at| &strings[at]);
-        for (rank, equal) in (0..).zip(order.chunk_by(|&a, &b| strings[a] == strings[b])) {
-            equal.iter().for_each(|&at| keys[at] = rank);
+/// Positions in the order that `compare` gives them, and the runs of equal ones.
+fn sorted_runs(
+    len: usize,
+    compare: impl Fn(usize, usize) -> Result<Ordering>,
+) -> Result<(Vec<usize>, Vec<Run>)> {
+    let (mut order, mut runs) = (positions(len)?, try_with_capacity::<Run>(len)?);
+    sort_paced(&mut order, |&a, &b| Ok(compare(a, b)?.is_lt()))?;
+    for at in 0..len {
+        match runs.last_mut() {
+            Some(run) if compare(order[at - 1], order[at])?.is_eq() => run[1] += 1,
+            _ => runs.push([at, at + 1]),
         }
-        return Ok(keys);
     }
-    match_real!(x.dtype(), T => keys.iter_mut().zip(x.as_slice::<T>()?).for_each(|(key, &x)| *key = sort_key(x)),
-        _ => return sort_keys(&x.cast(DType::F32)?));
+    Ok((order, runs))
+}
+
+/// Numbers in the order of the elements.
+fn sort_keys(x: &Tensor) -> Result<Tensor> {
+    let Ok(strings) = x.as_slice::<ByteString>() else {
+        return match_real!(x.dtype(), T => {
+            let values = x.as_slice::<T>()?;
+            Ok(Tensor::from_fn([x.len()], |at| sort_key(values[at]))?)
+        }, _ => sort_keys(&x.cast(DType::F32)?));
+    };
+    let (order, runs) = sorted_runs(x.len(), |a, b| {
+        pace(1 + strings[a].len() / 16)?;
+        Ok(strings[a].cmp(&strings[b]))
+    })?;
+    let mut keys = Tensor::zeros(DType::U64, [x.len()])?;
+    number_runs(&order, &runs, keys.as_mut_slice::<u64>()?)?;
     Ok(keys)
+}
+
+/// Gives each position the number of its run.
+fn number_runs<T: Real>(order: &[usize], runs: &[Run], numbers: &mut [T]) -> Result<()> {
+    for (number, &[start, end]) in (0..).zip(runs) {
+        for &at in &order[start..end] {
+            pace(1)?;
+            numbers[at] = T::from_i128(number);
+        }
+    }
+    Ok(())
 }
 
 impl Operator for Unique {
@@ -65,22 +100,20 @@ impl Operator for Unique {
         };
         let (axis, keys) = (self.axis.unwrap_or(0), sort_keys(&x)?);
         let AxisSplit { len, inner, .. } = AxisSplit::new(x.shape(), axis)?;
+        let keys = keys.as_slice::<u64>()?;
         let slice = |at: usize| {
             keys.chunks((len * inner).max(1)).map(move |block| &block[at * inner..][..inner])
         };
-        let mut order = positions(len)?;
-        order.sort_unstable_by(|&a, &b| slice(a).cmp(slice(b)).then(a.cmp(&b)));
-        let mut groups = try_with_capacity(len)?;
-        groups.extend(order.chunk_by(|&a, &b| slice(a).eq(slice(b))));
+        let (order, mut runs) = sorted_runs(len, |a, b| {
+            pace(1 + keys.len() / len)?;
+            Ok(slice(a).cmp(slice(b)))
+        })?;
         if !self.sorted {
-            groups.sort_unstable_by_key(|group| group[0]);
+            sort_paced(&mut runs, |a, b| Ok(order[a[0]] < order[b[0]]))?;
         }
-        let inverse = outputs[2].as_mut_slice::<i64>()?;
-        (0..)
-            .zip(&groups)
-            .for_each(|(number, group)| group.iter().for_each(|&at| inverse[at] = number));
-        outputs[1] = Tensor::from_fn([groups.len()], |at| groups[at][0] as i64)?;
-        outputs[3] = Tensor::from_fn([groups.len()], |at| groups[at].len() as i64)?;
+        number_runs(&order, &runs, outputs[2].as_mut_slice::<i64>()?)?;
+        outputs[1] = Tensor::from_fn([runs.len()], |at| order[runs[at][0]] as i64)?;
+        outputs[3] = Tensor::from_fn([runs.len()], |at| (runs[at][1] - runs[at][0]) as i64)?;
         let gather = Gather { axis, batch_axes: 0 };
         outputs[0] = tenrun_graph::evaluate(&gather, &[&x, &outputs[1]], context)?.remove(0);
         Ok(())

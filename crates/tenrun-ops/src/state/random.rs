@@ -67,7 +67,7 @@ impl Seed {
     ) -> Result<()> {
         let mut drawn = context.allocate(T::DTYPE, output.shape())?;
         let generator = self.generator(context)?;
-        drawn.as_mut_slice()?.fill_with(|| draw(generator));
+        in_pieces(drawn.as_mut_slice()?, |_, piece| piece.fill_with(|| draw(generator)))?;
         drawn.cast_into(output)?;
         context.recycle(drawn);
         Ok(())
@@ -200,17 +200,22 @@ impl Operator for Multinomial {
         let generator = self.seed.generator(context)?;
         let rows = totals.as_mut_slice::<f64>()?.chunks_mut(classes);
         for (row, samples) in rows.zip(outputs[0].as_mut_slice::<i64>()?.chunks_mut(count.max(1))) {
-            let greatest = row.iter().copied().fold(f64::NEG_INFINITY, f64::greater);
+            let mut greatest = f64::NEG_INFINITY;
+            in_pieces(row, |_, logits| {
+                greatest = logits.iter().copied().fold(greatest, f64::greater)
+            })?;
             ensure!(greatest.is_finite(), "cannot draw from logits whose greatest is {greatest}");
             let mut sum = 0.0;
             for logit in row.iter_mut() {
+                pace(8)?;
                 sum += (*logit - greatest).exp();
                 *logit = sum;
             }
-            samples.fill_with(|| {
+            for sample in samples {
+                pace(16)?;
                 let point = generator.fraction(f64::MANTISSA_DIGITS) * sum;
-                row.partition_point(|&total| total <= point).min(classes - 1) as i64
-            });
+                *sample = row.partition_point(|&total| total <= point).min(classes - 1) as i64;
+            }
         }
         context.recycle(totals);
         Ok(())

@@ -31,10 +31,12 @@ fn check_keys(keys: &Fact) -> Result<()> {
 }
 
 fn key_at(keys: &Tensor, at: usize) -> Result<Key> {
-    Ok(match keys.dtype() {
+    let key = match keys.dtype() {
         DType::String => Key::Text(keys.as_slice::<ByteString>()?[at].clone()),
         _ => Key::Integer(Indices::of(keys)?.get(at)),
-    })
+    };
+    pace(if let Key::Text(text) = &key { 8 + text.len() } else { 8 })?;
+    Ok(key)
 }
 
 /// Takes `[keys, values]`, fills a table with them, and gives nothing. A key's last value wins.
@@ -119,7 +121,7 @@ impl Operator for TableFind {
         copy_runs(&table.values, &mut outputs[0], |copy| {
             for at in 0..keys.len() {
                 if let Some(&position) = table.positions.get(&key_at(keys, at)?) {
-                    copy(position, at, 1);
+                    copy(position, at, 1)?;
                 }
             }
             Ok(())

@@ -84,20 +84,24 @@ pub fn zip_broadcast<T: Element, O: Element>(
     let (left, right) = (left.as_slice::<T>()?, right.as_slice::<T>()?);
     for (run, results) in output.as_mut_slice()?.chunks_mut(runs.len).enumerate() {
         let [left_start, right_start] = runs.starts(run);
-        let (left, right) = (&left[left_start..], &right[right_start..]);
-        let results = results.iter_mut();
-        match runs.steps {
-            [_, 0] => {
-                // A copy is known not to overlap the results, so the loop vectorizes.
-                let b = right[0].clone();
-                results.zip(left).for_each(|(y, a)| *y = combine(a, &b));
+        in_pieces(results, |first, results| {
+            let [left_step, right_step] = runs.steps;
+            let left = &left[left_start + first * left_step..];
+            let right = &right[right_start + first * right_step..];
+            let results = results.iter_mut();
+            match runs.steps {
+                [_, 0] => {
+                    // A copy is known not to overlap the results, so the loop vectorizes.
+                    let b = right[0].clone();
+                    results.zip(left).for_each(|(y, a)| *y = combine(a, &b));
+                }
+                [0, _] => {
+                    let a = left[0].clone();
+                    results.zip(right).for_each(|(y, b)| *y = combine(&a, b));
+                }
+                _ => results.zip(left).zip(right).for_each(|((y, a), b)| *y = combine(a, b)),
             }
-            [0, _] => {
-                let a = left[0].clone();
-                results.zip(right).for_each(|(y, b)| *y = combine(&a, b));
-            }
-            _ => results.zip(left).zip(right).for_each(|((y, a), b)| *y = combine(a, b)),
-        }
+        })?;
     }
     Ok(())
 }

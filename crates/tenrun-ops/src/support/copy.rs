@@ -61,8 +61,7 @@ pub fn copy_view(
     let count: usize = from.shape.iter().product();
     let Some(size) = source.dtype().size().filter(|_| count > 0) else {
         return copy_runs(source, target, |copy| {
-            (0..count).for_each(|element| copy(from.position(element), to.position(element), 1));
-            Ok(())
+            (0..count).try_for_each(|element| copy(from.position(element), to.position(element), 1))
         });
     };
     let to_strides: Shape = to.strides.iter().map(|stride| stride.unsigned_abs()).collect();
@@ -100,14 +99,14 @@ pub fn copy_along(
                 (row * source_len + starts[0]) * inner,
                 (row * target_len + starts[1]) * inner,
                 len * inner,
-            );
+            )?;
         }
         Ok(())
     })
 }
 
 /// Copies `len` elements, given as `(from, to, len)`.
-pub type CopyRun<'a> = dyn FnMut(usize, usize, usize) + 'a;
+pub type CopyRun<'a> = dyn FnMut(usize, usize, usize) -> Result<()> + 'a;
 
 /// Lets `plan` copy runs of elements from `source` to `target`.
 pub fn copy_runs(
@@ -115,10 +114,18 @@ pub fn copy_runs(
     target: &mut Tensor,
     plan: impl FnOnce(&mut CopyRun) -> Result<()>,
 ) -> Result<()> {
-    fn run<T: Clone>(source: &[T], target: &mut [T]) -> impl FnMut(usize, usize, usize) {
-        move |from, to, len| match len {
-            1 => target[to] = source[from].clone(),
-            _ => target[to..to + len].clone_from_slice(&source[from..from + len]),
+    fn run<T: Clone>(
+        source: &[T],
+        target: &mut [T],
+    ) -> impl FnMut(usize, usize, usize) -> Result<()> {
+        move |from, to, len| {
+            if len == 1 {
+                target[to] = source[from].clone();
+                return Ok(pace(1)?);
+            }
+            Ok(in_pieces(&mut target[to..to + len], |first, piece| {
+                piece.clone_from_slice(&source[from + first..][..piece.len()]);
+            })?)
         }
     }
     match source.dtype().size() {

@@ -7,10 +7,7 @@ macro_rules! evaluated_in_place {
             outputs: &mut [Tensor],
             context: &mut Context,
         ) -> Result<()> {
-            copy_runs(inputs[0], &mut outputs[0], |copy| {
-                copy(0, 0, inputs[0].len());
-                Ok(())
-            })?;
+            copy_runs(inputs[0], &mut outputs[0], |copy| copy(0, 0, inputs[0].len()))?;
             self.evaluate_in_place(&mut outputs[0], &inputs[1..], context)
         }
 

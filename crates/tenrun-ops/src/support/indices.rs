@@ -8,8 +8,8 @@ pub type Integers = SmallVec<[i64; 8]>;
 /// The elements of a short tensor of any integer type.
 pub fn integers(tensor: &Tensor) -> Result<Integers> {
     Ok(match Indices::of(tensor) {
-        Ok(indices) => (0..tensor.len()).map(|at| indices.get(at)).collect(),
-        Err(_) => tensor.cast_to_vec()?.into(),
+        Ok(indices) if tensor.len() <= 8 => (0..tensor.len()).map(|at| indices.get(at)).collect(),
+        _ => tensor.cast_to_vec()?.into(),
     })
 }
 

@@ -27,9 +27,9 @@ pub(crate) use indices::{check_integer, integer, known_integer};
 pub(crate) use named_enum::named_enum;
 pub(crate) use number::{Number, check_numbers, check_same_type, match_number, widened};
 pub use order::Extreme;
-pub(crate) use order::sort_key;
+pub(crate) use order::{sort_key, sort_paced};
 pub(crate) use tenrun_graph::{
     Context, Dim, Fact, Facts, Memory, Operator, Result, ensure, invalid, unsupported,
 };
-pub(crate) use tenrun_tensor::{DType, Element, Real, Shape, Tensor, match_types};
+pub(crate) use tenrun_tensor::{DType, Element, Real, Shape, Tensor, in_pieces, match_types, pace};
 pub(crate) use view_operator::evaluated_as_view;

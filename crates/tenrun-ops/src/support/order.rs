@@ -25,3 +25,29 @@ pub fn sort_key<T: Real>(value: T) -> u64 {
         bits ^ ((bits.cast_signed() >> 63).cast_unsigned() | SIGN)
     }
 }
+
+/// A stable merge sort that a deadline can end, as the standard library's sorts cannot be.
+pub fn sort_paced<T: Copy>(
+    items: &mut [T],
+    mut is_before: impl FnMut(&T, &T) -> Result<bool>,
+) -> Result<()> {
+    let (mut left, mut run) = (tenrun_tensor::try_with_capacity(items.len())?, 1);
+    while run < items.len() {
+        for pair in items.chunks_mut(2 * run).filter(|pair| pair.len() > run) {
+            left.clear();
+            left.extend_from_slice(&pair[..run]);
+            let (mut taken, mut right) = (0, run);
+            while taken < run {
+                pace(1)?;
+                let target = taken + right - run;
+                if right < pair.len() && is_before(&pair[right], &left[taken])? {
+                    (pair[target], right) = (pair[right], right + 1);
+                } else {
+                    (pair[target], taken) = (left[taken], taken + 1);
+                }
+            }
+        }
+        run *= 2;
+    }
+    Ok(())
+}

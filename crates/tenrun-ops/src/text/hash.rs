@@ -18,6 +18,7 @@ impl Operator for HashToBucket {
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let strings = inputs[0].as_slice::<ByteString>()?;
         for (bucket, string) in outputs[0].as_mut_slice::<i64>()?.iter_mut().zip(strings) {
+            pace_text(&string[..])?;
             *bucket = (fingerprint::fingerprint(string) % self.buckets as u64) as i64;
         }
         Ok(())

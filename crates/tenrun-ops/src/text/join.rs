@@ -17,7 +17,9 @@ impl Operator for JoinStrings {
         // Broadcasting repeats every string of an operand equally often.
         let mut bytes = 0usize;
         for input in inputs {
-            let own: usize = input.as_slice::<ByteString>()?.iter().map(|it| it.len()).sum();
+            let mut strings = input.as_slice::<ByteString>()?.iter();
+            let own = strings
+                .try_fold(0usize, |sum, it| pace(1).map(|()| sum.saturating_add(it.len())))?;
             bytes = bytes.saturating_add(own.saturating_mul(outputs[0].len() / input.len()));
         }
         Budget::check(bytes.saturating_add(outputs[0].len() * ByteString::OVERHEAD))?;

@@ -1,5 +1,7 @@
 //! Operators on strings.
 
+#[cfg(feature = "regex")]
+mod automata;
 mod budget;
 mod fingerprint;
 mod hash;
@@ -24,7 +26,7 @@ pub use pattern::MatchPattern;
 #[cfg(feature = "regex")]
 pub use replace::ReplacePattern;
 pub use split::SplitIntoColumns;
-use tenrun_tensor::ByteString;
+use tenrun_tensor::{ByteString, try_with_capacity};
 pub use tokens::{JoinNgrams, SplitIntoTokens};
 
 use self::budget::TextBudget;
@@ -37,8 +39,18 @@ fn check_strings(fact: &Fact) -> Result<()> {
 
 /// The elements of a string tensor, which must be UTF-8.
 fn texts(tensor: &Tensor) -> Result<Vec<&str>> {
-    let strings = tensor.as_slice::<ByteString>()?.iter();
-    strings.map(|it| it.to_str().map_err(|_| invalid!("{it:?} is not UTF-8"))).collect()
+    let mut texts = try_with_capacity(tensor.len())?;
+    for string in tensor.as_slice::<ByteString>()? {
+        pace_text(&string[..])?;
+        texts.push(string.to_str().map_err(|_| invalid!("{string:?} is not UTF-8"))?);
+    }
+    Ok(texts)
+}
+
+/// Reports one pass over `text`. A tensor can hold one long string any number of times, so the
+/// number of its elements says little about the work.
+fn pace_text(text: impl AsRef<[u8]>) -> Result<()> {
+    Ok(pace(1 + text.as_ref().len())?)
 }
 
 #[cfg(test)]

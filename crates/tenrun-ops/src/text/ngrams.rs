@@ -1,8 +1,6 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use tenrun_tensor::Interrupt;
-
 use super::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -12,10 +10,13 @@ enum Token {
 }
 
 fn tokens(tensor: &Tensor) -> Result<Vec<Token>> {
-    Ok(match tensor.as_slice::<ByteString>() {
-        Ok(words) => words.iter().cloned().map(Token::Word).collect(),
-        Err(_) => tensor.cast_to_vec()?.into_iter().map(Token::Number).collect(),
-    })
+    let mut tokens = try_with_capacity(tensor.len())?;
+    let mut push = |token| pace(1).map(|()| tokens.push(token));
+    match tensor.as_slice::<ByteString>() {
+        Ok(words) => words.iter().cloned().map(Token::Word).try_for_each(&mut push)?,
+        Err(_) => tensor.cast_to_vec()?.into_iter().map(Token::Number).try_for_each(&mut push)?,
+    }
+    Ok(tokens)
 }
 
 /// Replaces the last axis, of integers or strings, by `float32` counts of the n-grams in a pool.
@@ -72,19 +73,22 @@ impl CountNgrams {
         self.columns.insert(whole, column);
     }
 
-    fn count(&self, row: &[Token], skips: usize, counts: &mut [f32]) {
+    fn count(&self, row: &[Token], skips: usize, counts: &mut [f32]) -> Result<()> {
         for start in 0..row.len() {
-            let prefixes = row[start..].iter().step_by(skips + 1).scan(0, |prefix, token| {
-                *prefix = *self.longer.get(&(*prefix, token.clone()))?;
-                Some(*prefix)
-            });
-            // Skipping makes no other 1-grams.
-            for prefix in prefixes.skip(usize::from(skips > 0)) {
-                if let Some(&column) = self.columns.get(&prefix) {
+            let mut prefix = 0;
+            for (position, token) in row[start..].iter().step_by(skips + 1).enumerate() {
+                pace(if let Token::Word(word) = token { 8 + word.len() } else { 8 })?;
+                let Some(&longer) = self.longer.get(&(prefix, token.clone())) else { break };
+                prefix = longer;
+                // Skipping makes no other 1-grams.
+                if let Some(&column) =
+                    self.columns.get(&prefix).filter(|_| position > 0 || skips == 0)
+                {
                     counts[column] += 1.0;
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -102,10 +106,9 @@ impl Operator for CountNgrams {
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (tokens, length) = (tokens(inputs[0])?, inputs[0].shape().last().copied().unwrap_or(1));
         for (row, counts) in outputs[0].as_mut_slice()?.chunks_mut(self.width).enumerate() {
-            counts.fill(0.0);
+            in_pieces(counts, |_, piece| piece.fill(0.0))?;
             for skips in 0..=self.most_skips.min(length) {
-                Interrupt::check()?;
-                self.count(&tokens[row * length..][..length], skips, counts);
+                self.count(&tokens[row * length..][..length], skips, counts)?;
             }
         }
         Ok(())

@@ -45,8 +45,12 @@ impl Operator for NormalizeWords {
     }
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        let mut words = texts(inputs[0])?;
-        words.retain(|word| !self.stop_words.contains(&comparable(word, self.exact)));
+        let mut words = try_with_capacity(inputs[0].len())?;
+        for word in texts(inputs[0])? {
+            pace_text(word)?;
+            words
+                .extend((!self.stop_words.contains(&comparable(word, self.exact))).then_some(word));
+        }
         words.resize(words.len().max(1), "");
         let shape = &[1, words.len()][2 - inputs[0].rank()..];
         outputs[0] = Tensor::from_fn(shape, |at| match self.case {

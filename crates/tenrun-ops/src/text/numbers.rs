@@ -40,13 +40,20 @@ impl Operator for ParseNumbers {
     }
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        let texts = texts(inputs[0])?.into_iter().map(str::trim);
+        fn parse<T: Real>(x: &Tensor, number: impl Fn(&str) -> Result<T>) -> Result<Tensor> {
+            let mut numbers = Tensor::zeros(T::DTYPE, x.shape())?;
+            for (slot, text) in numbers.as_mut_slice()?.iter_mut().zip(texts(x)?) {
+                pace_text(text)?;
+                *slot = number(text.trim())?;
+            }
+            Ok(numbers)
+        }
         let float =
             |text: &str| text.parse::<f64>().map_err(|_| invalid!("{text:?} is not a number"));
         let integer = |text: &str| text.parse().or_else(|_| float(text).map(|it| it as i128));
-        let numbers: Tensor = match self.0.is_integer() {
-            true => texts.map(|text| Ok(integer(text)? as i64)).collect::<Result<_>>()?,
-            false => texts.map(float).collect::<Result<_>>()?,
+        let numbers = match self.0.is_integer() {
+            true => parse(inputs[0], |text| Ok(integer(text)? as i64))?,
+            false => parse(inputs[0], float)?,
         };
         Ok(numbers.cast_into(&mut outputs[0])?)
     }

@@ -11,18 +11,20 @@ pub struct SplitIntoColumns {
 }
 
 impl SplitIntoColumns {
-    fn parts<'a>(&self, text: &'a str) -> Vec<&'a str> {
+    fn for_each_part(&self, text: &str, mut visit: impl FnMut(&str)) -> Result<()> {
+        let mut visit = |part: &str| pace_text(part).map(|()| visit(part));
+        pace_text(text)?;
         if let Some(delimiter) = &self.delimiter {
-            return text.splitn(self.most_cuts.saturating_add(1), delimiter).collect();
+            return text.splitn(self.most_cuts.saturating_add(1), delimiter).try_for_each(visit);
         }
-        let (mut parts, mut rest) = (Vec::new(), text.trim_start());
+        let (mut cuts, mut rest) = (0, text.trim_start());
         while !rest.is_empty() {
-            let cut = rest.split_once(char::is_whitespace).filter(|_| parts.len() < self.most_cuts);
+            let cut = rest.split_once(char::is_whitespace).filter(|_| cuts < self.most_cuts);
             let (part, after) = cut.unwrap_or((rest, ""));
-            parts.push(part);
-            rest = after.trim_start();
+            visit(part)?;
+            (cuts, rest) = (cuts + 1, after.trim_start());
         }
-        parts
+        Ok(())
     }
 }
 
@@ -35,14 +37,22 @@ impl Operator for SplitIntoColumns {
     }
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        let rows: Vec<_> = texts(inputs[0])?.into_iter().map(|text| self.parts(text)).collect();
-        let width = rows.iter().map(Vec::len).max().unwrap_or(0);
-        let (mut shape, filler) = (inputs[0].shape().clone(), ByteString::default());
-        outputs[1] = Tensor::from_fn(&shape, |row| rows[row].len() as i64)?;
+        let (texts, mut shape, mut width) = (texts(inputs[0])?, inputs[0].shape().clone(), 0);
+        outputs[1] = Tensor::zeros(DType::I64, &shape)?;
+        for (count, text) in outputs[1].as_mut_slice::<i64>()?.iter_mut().zip(&texts) {
+            self.for_each_part(text, |_| *count += 1)?;
+            width = width.max(*count as usize);
+        }
         shape.push(width);
-        outputs[0] = Tensor::from_fn(shape, |at| {
-            rows[at / width].get(at % width).map_or_else(|| filler.clone(), |&part| part.into())
-        })?;
+        outputs[0] = Tensor::zeros(DType::String, shape)?;
+        for (row, text) in
+            outputs[0].as_mut_slice::<ByteString>()?.chunks_mut(width.max(1)).zip(texts)
+        {
+            let mut slots = row.iter_mut();
+            self.for_each_part(text, |part| {
+                slots.next().into_iter().for_each(|slot| *slot = part.into())
+            })?;
+        }
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-use tenrun_tensor::{Budget, Interrupt};
+use tenrun_tensor::Budget;
 
 use super::*;
 
@@ -39,18 +39,22 @@ impl Operator for SplitIntoTokens {
             .item::<ByteString>()?
             .iter()
             .for_each(|&byte| delimiters[usize::from(byte)] = true);
-        let _text = Budget::reserve(texts.iter().map(|text| text.len()).sum())?;
-        let counts = texts.iter().map(|text| self.tokens(text, &delimiters).count());
-        let (total, most) =
-            counts.fold((0, 0), |(total, most), count| (total + count, count.max(most)));
+        let (mut total, mut most) = (0, 0);
+        for text in texts {
+            pace_text(&text[..])?;
+            let count = self.tokens(text, &delimiters).count();
+            (total, most) = (total + count, count.max(most));
+        }
         let (mut indices, mut values) =
             (Tensor::zeros(DType::I64, [total, 2])?, Tensor::zeros(DType::String, [total])?);
         let mut slots =
             indices.as_mut_slice::<i64>()?.chunks_mut(2).zip(values.as_mut_slice::<ByteString>()?);
         for (row, text) in (0..).zip(texts) {
+            pace_text(&text[..])?;
             for ((token, column), (index, value)) in
                 self.tokens(text, &delimiters).zip(0..).zip(&mut slots)
             {
+                pace_text(token)?;
                 index.copy_from_slice(&[row, column]);
                 *value = token.into();
             }
@@ -139,6 +143,7 @@ impl Operator for JoinNgrams {
         let (mut total, ends) = (0_usize, outputs[1].as_mut_slice::<i64>()?);
         ends.fill(0);
         for (end, row) in ends.iter_mut().skip(1).zip(rows.clone()) {
+            pace(self.widths.len())?;
             total =
                 self.windows(row.len()).iter().fold(total, |sum, it| sum.saturating_add(it.count));
             *end = total as i64;
@@ -147,10 +152,11 @@ impl Operator for JoinNgrams {
         let mut slots = outputs[0].as_mut_slice::<ByteString>()?.iter_mut();
         let mut text = TextBudget::default();
         for row in rows {
+            pace(self.widths.len())?;
             for windows in self.windows(row.len()) {
                 let _parts = Budget::reserve(windows.width.saturating_mul(size_of::<&[u8]>()))?;
                 for (start, slot) in (0..windows.count).zip(&mut slots) {
-                    Interrupt::check()?;
+                    pace(windows.width)?;
                     let parts: Vec<_> = self.ngram(row, windows, start).collect();
                     text.add(parts.iter().map(|part| part.len() + self.separator.len()).sum())?;
                     *slot = parts.join(&self.separator[..]).into();

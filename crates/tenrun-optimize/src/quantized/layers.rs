@@ -76,19 +76,16 @@ impl Layer {
             dtype => is_byte(dtype),
         };
         let levels = dequantized(graph, node.inputs[0]).filter(has_kernel);
-        let unrounded = graph.made_by::<RoundRows>(node.inputs[0]).map(|(_, inputs)| inputs[0]);
-        let [x, scale, zero_point] =
-            levels.unwrap_or_else(|| [unrounded.unwrap_or(node.inputs[0]), one(graph), one(graph)]);
+        // Floats are rounded only where the model says so.
+        let [x, scale, zero_point] = levels.or_else(|| {
+            let (RoundRows, inputs) = graph.made_by(node.inputs[0])?;
+            Some([inputs[0], one(graph), one(graph)])
+        })?;
         let inputs =
             [&[weights, zero_points, x, scales, scale, zero_point], &node.inputs[2..]].concat();
         (graph.dtype(scales) == DType::F32 && (is_per_channel || is_single(graph, scales)))
             .then_some(Self {
-                operator: QuantizedLayer {
-                    product,
-                    rounds_rows: unrounded.is_some(),
-                    activation,
-                    output: None,
-                },
+                operator: QuantizedLayer { product, activation, output: None },
                 inputs,
             })
     }
@@ -105,12 +102,7 @@ impl Layer {
         let [x, weights, zero_point, zero_points] = sums.inputs[..] else { return None };
         let inputs = vec![weights, zero_points, x, one(graph), one(graph), zero_point];
         (is_single(graph, zero_point) && graph.fact(zero_points).rank()? <= 1).then_some(Self {
-            operator: QuantizedLayer {
-                product,
-                rounds_rows: false,
-                activation: Unary::Identity,
-                output: None,
-            },
+            operator: QuantizedLayer { product, activation: Unary::Identity, output: None },
             inputs,
         })
     }

@@ -4,6 +4,7 @@
 mod layers;
 mod levels;
 mod movement;
+mod narrow_weights;
 mod rounding;
 mod table;
 
@@ -26,6 +27,7 @@ pub fn form(graph: &mut Graph) -> Result<()> {
     movement::move_levels(graph)?;
     constants::fold_early(graph)?;
     replace_values(graph, layers::form)?;
+    replace_values(graph, narrow_weights::keep)?;
     fuse(graph)
 }
 

@@ -1,5 +1,5 @@
 use tenrun_graph::{Builder, Result, Value};
-use tenrun_ops::{Build, Classify, Gather, Softmax, Unary};
+use tenrun_ops::{Build, Classify, Gather, Select, Softmax, Unary};
 use tenrun_tensor::Tensor;
 
 use crate::harness::{optimized, weights};
@@ -52,15 +52,19 @@ fn another_axis_or_probabilities_that_are_wanted_keep_it_apart() {
 }
 
 #[test]
-fn hiding_scores_by_selection_becomes_a_mask_only_if_they_are_hidden() {
-    for (hidden, is_fused) in [(f32::MIN, true), (-2.0, false)] {
+fn a_selection_hides_a_score_even_if_that_is_nan() {
+    for (hidden, hides_where_true) in [(f32::NEG_INFINITY, false), (f32::MIN, true), (-2.0, false)]
+    {
         let remaining = optimized(&[2, 3, 5, 4], |b, x| {
-            let is_visible = b.constant(Tensor::from_fn([5, 5], |at| at % 5 <= at / 5)?);
-            let scores = b.matmul(x, b.transpose(x, &[0, 1, 3, 2])?)?;
-            let causal = b.select(is_visible, scores, b.constant(Tensor::scalar(hidden)))?;
-            Ok(vec![b.matmul(b.apply(Softmax { axis: -1, log: false }, &[causal])?, x)?])
+            let flags = Tensor::from_fn([5, 5], |at| (at % 5 <= at / 5) != hides_where_true)?;
+            let fixed = weights(b, &[1, 3, 5, 4]);
+            let scores = b.matmul(fixed, b.transpose(x, &[0, 1, 3, 2])?)?;
+            let mut inputs = [b.constant(flags), scores, b.constant(Tensor::scalar(hidden))];
+            inputs[1..].rotate_left(hides_where_true.into());
+            let causal = b.apply(Select, &inputs)?;
+            Ok(vec![b.matmul(b.apply(Softmax { axis: -1, log: false }, &[causal])?, fixed)?])
         });
-        assert_eq!(remaining.contains(&"FusedAttention".into()), is_fused, "{remaining:?}");
+        assert_eq!(remaining, ["FusedAttention", "Transpose"]);
     }
 }
 

@@ -33,7 +33,6 @@ fn a_carried_cache_gives_what_a_copied_one_does_and_leaves_earlier_results_alone
     let plain = Model::new(decoder().unwrap(), &options).unwrap();
     let mut past = Tensor::zeros(DType::F32, [1, 3, 0, 4]).unwrap();
     runner.carry("present", "past").unwrap();
-    runner.set_input("past", past.clone()).unwrap();
     let mut kept = Vec::new();
     for turn in 0..150 {
         let token = noise(&[1, 3, if turn % 7 == 0 { 5 } else { 1 }, 4], turn);

@@ -50,10 +50,8 @@ pub fn optimized_within(
     builder.finish_signature("main", vec![port("x".into(), x)], outputs).unwrap();
     let mut graph = builder.finish(Default::default());
 
-    let [plain, fast] = [false, true].map(|optimize| run(graph.clone(), optimize, noise(shape, 0)));
-    for (expected, actual) in plain.iter().zip(&fast) {
-        assert_close(actual, expected, if expected.dtype().is_integer() { steps } else { 0.0 });
-    }
+    let [plain, fast] = [false, true].map(|optimize| load(graph.clone(), optimize));
+    compare(&plain, &fast, &noise(shape, 0), steps);
     tenrun_optimize::optimize(&mut graph).unwrap();
     let mut names = Vec::new();
     graph
@@ -62,22 +60,72 @@ pub fn optimized_within(
     names
 }
 
-fn run(graph: Graph, optimize: bool, x: Tensor) -> Vec<Tensor> {
+fn load(graph: Graph, optimize: bool) -> Model {
     let mut options = Options::default();
     options.optimize = optimize;
-    Model::new(graph, &options).unwrap().run([("x", x)]).unwrap().into_vec()
+    Model::new(graph, &options).unwrap()
+}
+
+/// Compares on `tame`, on copies of it with one wild element, and on an empty batch.
+#[track_caller]
+fn compare(plain: &Model, fast: &Model, tame: &Tensor, steps: f64) {
+    let run = |model: &Model, x: &Tensor| model.run([("x", x.clone())]).map(|it| it.into_vec());
+    let steps_for = |output: &Tensor| if output.dtype().is_integer() { steps } else { 0.0 };
+    let usual = run(plain, tame).unwrap();
+    for (expected, actual) in usual.iter().zip(&run(fast, tame).unwrap()) {
+        assert_close(actual, expected, steps_for(expected));
+    }
+
+    for place in [0, tame.len() / 3, tame.len() - 1] {
+        let with = |wild: f32| {
+            let mut x = tame.clone();
+            x.as_mut_slice().unwrap()[place] = wild;
+            x
+        };
+        let with_nan = run(plain, &with(f32::NAN)).unwrap();
+        for wild in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -3.4e38, 1e5] {
+            let [expected, actual] = [plain, fast].map(|model| run(model, &with(wild)).unwrap());
+            for output in 0..usual.len() {
+                let tolerance = tolerance(&usual[output], steps_for(&usual[output]));
+                let [usual, with_nan, expected, actual] =
+                    [&usual, &with_nan, &expected, &actual].map(|it| numbers(&it[output]));
+                for (at, &actual) in actual.iter().enumerate() {
+                    // What depends on an outlier may round in any way, or overflow earlier.
+                    let is_independent = usual[at] == with_nan[at] && usual[at] == expected[at];
+                    let is_right = match is_independent {
+                        true => actual == usual[at] || (actual - usual[at]).abs() <= tolerance,
+                        false => !wild.is_nan() || actual.is_nan() == expected[at].is_nan(),
+                    };
+                    assert!(is_right, "with {wild} at {place}, {actual} is not {}", expected[at]);
+                }
+            }
+        }
+    }
+
+    let mut shape = tame.shape().clone();
+    shape[0] = 0;
+    let empty = Tensor::zeros(DType::F32, shape).unwrap();
+    if let Ok(expected) = run(plain, &empty) {
+        for (expected, actual) in expected.iter().zip(&run(fast, &empty).unwrap()) {
+            assert_close(actual, expected, steps_for(expected));
+        }
+    }
+}
+
+fn numbers(tensor: &Tensor) -> Vec<f64> {
+    tensor.cast_to_vec().unwrap()
+}
+
+fn tolerance(expected: &Tensor, steps: f64) -> f64 {
+    let sizes = numbers(expected).into_iter().map(f64::abs).filter(|size| size.is_finite());
+    if steps > 0.0 { steps } else { 1e-4 * sizes.fold(0.1, f64::max) }
 }
 
 #[track_caller]
 pub fn assert_close(actual: &Tensor, expected: &Tensor, steps: f64) {
     assert_eq!(Fact::of(actual), Fact::of(expected));
-    let [actual, expected] = [actual, expected].map(|it| it.cast_to_vec::<f64>().unwrap());
-    let tolerance = if steps > 0.0 {
-        steps
-    } else {
-        1e-4 * expected.iter().fold(0.1, |most: f64, x| most.max(x.abs()))
-    };
-    for (a, e) in actual.into_iter().zip(expected) {
-        assert!(a == e || (a - e).abs() <= tolerance, "{a} is not {e}");
+    let tolerance = tolerance(expected, steps);
+    for (a, e) in numbers(actual).into_iter().zip(numbers(expected)) {
+        assert!(a == e || (a - e).abs() <= tolerance || a.is_nan() && e.is_nan(), "{a} is not {e}");
     }
 }

@@ -5,6 +5,7 @@ mod caches;
 mod fusion;
 mod half_precision;
 mod harness;
+mod near_misses;
 mod quantized;
 mod random_graphs;
 mod row_updates;

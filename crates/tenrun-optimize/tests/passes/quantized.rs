@@ -209,12 +209,14 @@ fn dynamic_quantization_becomes_one_layer() {
 }
 
 #[test]
-fn quantized_weights_serve_a_float_input() {
-    let names = optimized(IMAGE, |builder, x| {
-        let product = builder.matmul(x, quantized_weights(builder, &[8, 20], 1)?)?;
-        Ok(vec![builder.add(builder.mul(product, 3.0)?, weights(builder, &[20]))?])
-    });
-    assert_eq!(names, ["QuantizedMatMul"]);
+fn a_float_input_stays_float_and_only_large_weights_stay_narrow() {
+    for (columns, expected) in [(20, &["MatMul"][..]), (2000, &["BlockedMatMul", "Add"])] {
+        let names = optimized(&[2, 200], |builder, x| {
+            let product = builder.matmul(x, quantized_weights(builder, &[200, columns], 1)?)?;
+            Ok(vec![builder.add(product, weights(builder, &[columns]))?])
+        });
+        assert_eq!(names, expected);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
-use tenrun_ops::Build;
+use tenrun_ops::{Build, Reduction};
 use tenrun_runner::Runner;
-use tenrun_tensor::Tensor;
+use tenrun_tensor::{DType, Tensor};
 
 use crate::{built, fixture};
 
@@ -56,4 +56,31 @@ fn threads_share_one_model() {
             });
         }
     });
+}
+
+#[test]
+fn a_carried_value_that_grows_starts_empty() {
+    let model = built(|b, x| b.concat(&[x, b.constant(Tensor::from([5f32]))], 0));
+    let mut runner = model.runner("main").unwrap();
+    runner.carry("y", "x").unwrap();
+    assert_eq!([step(&mut runner), step(&mut runner)], [&[5.0][..], &[5.0, 5.0]]);
+    runner.reset();
+    assert_eq!(step(&mut runner), [5.0]);
+}
+
+#[test]
+fn a_start_that_cannot_be_known_is_asked_for_and_kept() {
+    // Only the elements decide the output's length.
+    let model = built(|b, x| {
+        let len = b.cast(b.reduce(Reduction::Sum, x, &[0], true)?, DType::I64)?;
+        b.expand(b.scalar(DType::F32, 2)?, len)
+    });
+    let mut runner = model.runner("main").unwrap();
+    runner.carry("y", "x").unwrap();
+    let message = runner.invoke().unwrap_err().to_string();
+    assert!(message.contains("x (float32[?])") && message.ends_with("set it first"), "{message}");
+    runner.set_input("x", [1f32].into()).unwrap();
+    assert_eq!([step(&mut runner), step(&mut runner)], [&[2.0][..], &[2.0, 2.0]]);
+    runner.reset();
+    assert_eq!(step(&mut runner), [2.0]);
 }

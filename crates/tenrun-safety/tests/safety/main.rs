@@ -3,9 +3,12 @@
 mod cap;
 mod damage;
 mod hostile;
+mod keeping;
 mod limits;
 mod memory;
 mod onnx;
+#[cfg(unix)]
+mod pacing;
 mod random;
 mod random_graphs;
 mod round_trips;

@@ -81,7 +81,7 @@ impl<F: Fn(f32) + Send + Sync + 'static> Operator for Calling<F> {
     }
 }
 
-fn calling(
+pub fn calling(
     loader: Loader,
     text: &str,
     call: impl Fn(f32) + Clone + Send + Sync + 'static,
@@ -98,12 +98,17 @@ fn the_model_and_its_pool_outlive_a_panic_and_a_cancel_on_the_pools_threads() {
     let text =
         "c = local.Call x; m = Expand c [300,300]; p = MatMul m m; y = ReduceMax p keepdims=0";
     let model = calling(Loader::new().threads(4), text, move |x| match x {
-        ..0.0 => std::panic::resume_unwind(Box::new(())),
+        ..0.0 => std::panic::resume_unwind(Box::new("too low")),
         0.0 => token.cancel(),
         _ => {}
     });
     for _ in 0..3 {
-        assert!(run(&model, [-1f32]).unwrap_err().to_string().contains("panicked"));
+        let error = run(&model, [-1f32]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Internal);
+        assert!(
+            error.to_string().ends_with("(Calling): the operator panicked: too low"),
+            "{error}"
+        );
         assert_eq!(run(&model, [2f32]), Ok(Tensor::scalar(1200f32)));
         assert_eq!(
             interrupt.scope(|| run(&model, [0f32])).unwrap_err().kind(),

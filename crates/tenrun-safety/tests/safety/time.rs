@@ -63,6 +63,13 @@ fn a_deadline_ends_one_long_operator() {
         "i = Expand x [1,1,1,1]; y = RoiAlign i [[0.0,0.0,1.0,1.0]] [0] sampling_ratio=4000 output_height=100 output_width=100"
             .into(),
         "i = Expand x [1,1000000,1,1]; y = LRN i size=999999".into(),
+        "i = Expand x [1200,1200]; d = Cast i to=11; y = MatMul d d".into(),
+        "d = Expand 3 [1200,1200]; y = MatMul d d".into(),
+        "b = Cast x to=2; i = Expand b [1,1,900,900]; k = Expand b [1,1,301,301]; y = ConvInteger i k".into(),
+        format!(
+            "s = Expand [\"{}\"] [100000]; y = RegexFullMatch s pattern=(a|aa)*b",
+            "a".repeat(100_000)
+        ),
     ];
     for text in long_operators {
         let bytes = file(&[1], &text);
@@ -71,5 +78,42 @@ fn a_deadline_ends_one_long_operator() {
         });
         let error = outcome.expect(&text).expect_err(&text);
         assert!(matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Limit), "{text}: {error}");
+    }
+}
+
+#[test]
+fn an_inner_scope_keeps_the_outer_deadline_and_token() {
+    let token = CancelToken::default();
+    token.cancel();
+    let hour = || Interrupt::after(Duration::from_secs(3600));
+    for (fired, kind) in [
+        (Interrupt::after(Duration::ZERO), ErrorKind::Timeout),
+        (Interrupt::on(token), ErrorKind::Cancelled),
+    ] {
+        let model = load(&file(&[1], "y = Neg x"), Limits::default()).unwrap();
+        for inner in [hour(), Interrupt::on(CancelToken::default()), Interrupt::default()] {
+            let outcome = fired.scope(|| inner.scope(|| run(&model, [1f32])));
+            assert_eq!(outcome.unwrap_err().kind(), kind);
+        }
+        assert_eq!(hour().scope(|| fired.scope(|| run(&model, [1f32]))).unwrap_err().kind(), kind);
+        assert!(hour().scope(|| run(&model, [1f32])).is_ok());
+    }
+}
+
+#[test]
+fn writing_a_tensor_looks_at_the_deadline() {
+    use tenrun::tensor::{Error, json, npy, npz, safetensors};
+    let (large, sink) = (Tensor::zeros(tenrun::DType::F32, [1 << 20]).unwrap(), std::io::sink());
+    let named = [("x", &large)];
+    let outcomes = Interrupt::after(Duration::ZERO).scope(|| {
+        [
+            json::write(sink, &large),
+            npy::write(sink, &large),
+            npz::write(sink, named),
+            safetensors::write(sink, named),
+        ]
+    });
+    for outcome in outcomes {
+        assert_eq!(outcome, Err(Error::Timeout));
     }
 }

@@ -1,7 +1,7 @@
 use std::io::{self, BufWriter, Write};
 
 use crate::scalar::{Float, Scalar};
-use crate::{Budget, DType, Error, Optional, Result, Tensor, TensorList, TensorMap, Variant};
+use crate::{Budget, DType, Error, Optional, Result, Tensor, TensorList, TensorMap, Variant, pace};
 
 /// Writes `tensor` as nested arrays, without white space.
 ///
@@ -37,6 +37,7 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, text: &str) -> Result<()> {
+        pace(text.len())?;
         Ok(serde_json::to_writer(&mut self.0, text).map_err(io::Error::from)?)
     }
 
@@ -54,6 +55,7 @@ impl Writer<'_> {
     ) -> Result<()> {
         self.raw(open)?;
         for (index, item) in items.into_iter().enumerate() {
+            pace(8)?;
             self.raw(if index == 0 { "" } else { "," })?;
             write(self, item)?;
         }

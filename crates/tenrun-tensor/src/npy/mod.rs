@@ -142,5 +142,5 @@ pub(crate) fn write_stream(sink: &mut dyn Write, tensor: &Tensor) -> Result<()> 
         },
     };
     Header { type_code, fortran_order: false, shape: tensor.shape().clone() }.write(sink)?;
-    Ok(sink.write_all(elements.as_bytes()?)?)
+    crate::pace::write_paced(sink, elements.as_bytes()?)
 }

@@ -60,9 +60,24 @@ pub fn rules() -> Rules {
         one("CAST", |it| it.as_output(it.raw(0)?, 0)),
         one("DENSIFY", |it| it.raw(0)),
         one("DEQUANTIZE", |it| it.real(0)),
-        one("QUANTIZE", |it| it.real(0)),
+        one("QUANTIZE", quantize),
         one("FAKE_QUANT", fake_quantize),
     ]
+}
+
+/// Levels of 32 bits have more digits than a `float32`, so they go through `float64`.
+fn quantize(node: &Node) -> Result<Value> {
+    let (from, to) = (node.tensor(0)?, node.output(0)?);
+    let (Some(old), Some(new), true) =
+        (from.levels(), to.levels(), [from.dtype, to.dtype].contains(&DType::I32))
+    else {
+        return node.real(0);
+    };
+    let [scale, zero_point] = node.parameters(old, from.dtype)?;
+    let dequantize = Dequantize { granularity: Granularity::along(old.axis as i64) };
+    let reals =
+        node.apply(dequantize, &[node.raw(0)?, node.cast(scale, DType::F64)?, zero_point])?;
+    node.quantize(reals, new, to.dtype)
 }
 
 fn unary(node: &Node, function: Unary) -> Result<Value> {

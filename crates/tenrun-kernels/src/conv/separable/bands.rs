@@ -35,7 +35,7 @@ impl Bands<'_> {
         let ([_, height, width], channels) = (window.axes, self.block.channels());
         let (held, line_len) = (ring_lines(window, most), depthwise.input_line_len());
         let count = part.len().div_ceil(most);
-        for index in (0..count).take_while(|_| cpu.stop().reason().is_none()) {
+        for index in (0..count).take_while(|_| !cpu.stop().holds()) {
             let lines = share(part.len(), count, index);
             let lines = part.start + lines.start..part.start + lines.end;
             let input = match expand {

@@ -39,6 +39,7 @@ fn matmul(node: &Node) -> Result<Value> {
         bits: bits(node)?,
         block_len: node.require("block_size")?,
         has_zero_points: zero_points.is_some(),
+        is_signed: false,
         may_round_left: node.get_or("accuracy_level", 0i64)? == ROUNDS_TO_BYTES,
     };
     ensure!(matrix.block_len > 0, "attribute \"block_size\" cannot be 0");

@@ -140,7 +140,9 @@ impl Resize {
             current = self.pass_into_new(current, last, context)?;
             if dtype.is_integer() {
                 current = current.cast(DType::F64)?;
-                current.as_mut_slice::<f64>()?.iter_mut().for_each(|y| *y = y.round_ties_even());
+                in_pieces(current.as_mut_slice::<f64>()?, |_, piece| {
+                    piece.iter_mut().for_each(|y| *y = y.round_ties_even())
+                })?;
             }
             current.cast_into(output)?;
         }
@@ -173,6 +175,7 @@ impl Resize {
         for (at, (indices, weights)) in
             indices.chunks_mut(taps).zip(weights.chunks_mut(taps)).enumerate()
         {
+            pace(8 * taps)?;
             self.taps(stretch, at, indices, weights);
         }
         let split = AxisSplit::around(x.shape(), stretch.axis..stretch.axis + 1);

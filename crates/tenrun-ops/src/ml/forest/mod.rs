@@ -107,7 +107,7 @@ impl Forest {
         let (count, targets) = (self.columns.len(), self.targets);
         let rows = scores.len() / targets;
         let grouped = rows - rows % LANES;
-        for roots in self.roots.chunks(LANES).take_while(|_| cpu.stop().reason().is_none()) {
+        for roots in self.roots.chunks(LANES).take_while(|_| !cpu.stop().holds()) {
             for &root in roots {
                 for first in (0..grouped).step_by(LANES) {
                     let offsets = array::from_fn(|lane| (first + lane) * count);

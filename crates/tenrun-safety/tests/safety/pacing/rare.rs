@@ -1,0 +1,55 @@
+//! Calls of the operators that none of the tests' models reach.
+
+use std::sync::Arc;
+
+use tenrun::tensor::ByteString;
+use tenrun::{DType, Tensor};
+use tenrun_graph::Operator;
+use tenrun_ops::*;
+
+use super::calls::Call;
+use super::enlarge::ELEMENTS;
+
+/// These hand whole tensors on, and touch no element.
+pub const WITHOUT_LOOPS: &[&str] =
+    &["ListEdit", "ListGet", "OptionalGet", "OptionalHas", "OptionalNone", "ReadVariable"];
+
+fn call<const N: usize>(operator: impl Operator, inputs: [Tensor; N]) -> Call {
+    Call { operator: Arc::new(operator), inputs: inputs.into() }
+}
+
+pub fn calls() -> Vec<Call> {
+    let floats = |shape: &[usize]| Tensor::from_fn(shape, |at| at as f32).unwrap();
+    let bytes = |shape: &[usize]| floats(shape).cast(DType::U8).unwrap();
+    let (words, word) = (|| Tensor::from_strings(["1", "22", "333"]), ByteString::from("a"));
+    let rounding = PowerRounding::Up;
+    let digits = Digits::new(3, 5).unwrap();
+    let bigrams = JoinNgrams {
+        widths: vec![2],
+        separator: word.clone(),
+        pads: [word.clone(), word.clone()],
+        pad_width: None,
+        keeps_short: false,
+    };
+    let many_words = Tensor::from_fn([ELEMENTS], |_| word.clone()).unwrap();
+    let zero = || Tensor::scalar(0u8);
+    let (copies, heads) = (Tensor::from([1i64, 2, 2, 3, 4]), Tensor::from([-1i64, 2, 6, 4]));
+    vec![
+        call(CastToFloat8 { dtype: DType::F8E5M2, saturate: true, rounding }, [floats(&[3])]),
+        call(CountNgrams::new(&words(), &[0], &[0, 1, 2], 1..=1, 0).unwrap(), [words()]),
+        call(CumulativeLogSumExp { axis: 0 }, [floats(&[3])]),
+        call(
+            IntegerConv { window: Window::plain(1), groups: 2 },
+            [bytes(&[1, 5, 4]), bytes(&[2, 3, 2]), zero(), zero()],
+        ),
+        call(bigrams, [many_words, [0, ELEMENTS as i64].into()]),
+        call(MatchPattern::new("2+").unwrap(), [words()]),
+        call(NormalizeWords::new(&["1"], false, None), [words()]),
+        call(PackDigits { digits, word: DType::U8 }, [bytes(&[2, 5])]),
+        call(UnpackDigits(digits), [bytes(&[2, 1]), [5i64].into()]),
+        call(ParseNumbers(DType::F32), [words()]),
+        call(RepeatHeads(Reshape::default()), [floats(&[ELEMENTS / 16, 2, 3, 4]), copies, heads]),
+        call(RoundRows, [floats(&[2, 3])]),
+        call(TransposeBy, [floats(&[2, 3]), [1i64, 0].into()]),
+    ]
+}
