@@ -261,3 +261,12 @@ fn a_hidden_key_of_grouped_attention_may_be_nan() {
         .nodes("y = Gather(all, first) axis=1")
         .gives("y", floats(&[1, 1], [5]));
 }
+
+#[test]
+fn a_missing_value_is_no_category() {
+    opset(21)
+        .importing("ai.onnx.ml", 3)
+        .input("x", [0.0, f32::NAN])
+        .nodes("y = ai.onnx.ml.OneHotEncoder(x) cats_int64s=[0,1]")
+        .gives("y", floats(&[2, 2], [1, 0, 0, 0]));
+}

@@ -61,7 +61,15 @@ fn translate(node: &Node, keys: &Tensor, values: Tensor) -> Result<Value> {
 
 fn one_hot(node: &Node) -> Result<Value> {
     let (x, categories) = (node.input(0)?, list(node, &["cats_strings", "cats_int64s"])?);
-    let x = if node.dtype(x) == DType::String { x } else { node.cast(x, DType::I64)? };
+    let x = match node.dtype(x) {
+        DType::String => x,
+        // A missing value is no category, though it would be cast to 0.
+        dtype if dtype.is_float() => {
+            let is_number = node.binary(Compare::Equal, x, x)?;
+            node.select(is_number, node.cast(x, DType::I64)?, i64::MIN)?
+        }
+        _ => node.cast(x, DType::I64)?,
+    };
     let positions = node.apply(FindKeys::new(&categories, !node.get_or("zeros", true)?)?, &[x])?;
     let columns = node.count_to(node.ints(&[categories.len() as i64]))?;
     node.cast(node.binary(Compare::Equal, node.unsqueeze(positions, &[-1])?, columns)?, DType::F32)
