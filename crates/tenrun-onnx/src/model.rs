@@ -56,7 +56,9 @@ impl<'a> Model<'a> {
     ) -> Result<Self> {
         let graph = proto.graph.as_ref().ok_or_else(|| invalid!("the model has no graph"))?;
         // Before IR version 3 there were no operator sets.
-        let implied = Imports::from_iter((proto.ir_version < 3).then_some(("", 1)));
+        let standard = (proto.ir_version < 3).then_some(("", 1));
+        // ONNX Runtime's own tools often leave their domain out, which has only one version.
+        let implied = Imports::from_iter(standard.into_iter().chain([("com.microsoft", 1)]));
         let outer = imports(&proto.opset_import, &implied);
         let functions = proto.functions.iter().map(|it| {
             let function = Function { proto: it, imports: imports(&it.opset_import, &outer) };
@@ -82,6 +84,9 @@ impl<'a> Model<'a> {
             (Ok(rule), _) if !is_future => Ok(Meaning::Rule(rule)),
             _ => {
                 let version = match version {
+                    _ if domain == "com.microsoft.nchwc" => "for one kind of CPU; save the model \
+                        again with ONNX Runtime's optimization level ORT_ENABLE_EXTENDED"
+                        .into(),
                     Some(version) if is_future => {
                         format!("{version}; {LAST_OPSET} is the last known")
                     }

@@ -188,7 +188,9 @@ fn rotary_embedding(node: &Node) -> Result<Value> {
         node.unsqueeze(node.widen(rows)?, &[1])
     };
     let (cos, sin) = (table(1)?, table(2)?);
-    let width = Some(node.get_or("rotary_embedding_dim", 0i64)?).filter(|&width| width != 0);
+    let width = Some(node.get_or("rotary_embedding_dim", 0i64)?)
+        .filter(|&width| width != 0)
+        .map(|width| node.ints(&[width]));
     let interleaved = node.get_or("interleaved", false)?;
     node.widened(|x| match node.rank(x)? {
         3 => {
@@ -205,10 +207,11 @@ pub fn rotate(
     node: &Node,
     x: Value,
     [cos, sin]: [Value; 2],
-    width: Option<i64>,
+    width: Option<Value>,
     interleaved: bool,
 ) -> Result<Value> {
-    let turned = width.map_or(Ok(x), |width| node.slice(x, -1, 0, width))?;
+    let turned =
+        width.map_or(Ok(x), |width| node.slice_between(x, &[-1], node.ints(&[0]), width))?;
     let pairs = match interleaved {
         true => node.reshape_parts(
             turned,
@@ -229,6 +232,6 @@ pub fn rotate(
         rotated = node.reshape_like(rotated, turned)?;
     }
     width.map_or(Ok(rotated), |width| {
-        node.concat(&[rotated, node.slice(x, -1, width, i64::MAX)?], -1)
+        node.concat(&[rotated, node.slice_between(x, &[-1], width, node.ints(&[i64::MAX]))?], -1)
     })
 }

@@ -10,6 +10,7 @@ pub fn rules() -> Rules {
         many("LayerNormalization", 1.., layer_norm),
         rule("LRN", 1.., local_response),
         rule("LpNormalization", 1.., lp_norm),
+        rule("MeanVarianceNormalization", 1..=8, first_mean_variance_norm),
         rule("MeanVarianceNormalization", 9.., mean_variance_norm),
         rule("RMSNormalization", 23.., |node| over_last_axes(node, false)),
     ]
@@ -159,6 +160,14 @@ fn lp_norm(node: &Node) -> Result<Value> {
         let norm = node.unary(root, sum)?;
         node.select(node.binary(Compare::NotEqual, norm, 0)?, node.div(x, norm)?, 0)
     })
+}
+
+fn first_mean_variance_norm(node: &Node) -> Result<Value> {
+    let axes = if node.get_or("across_channels", false)? { &[0, 1, 2, 3][..] } else { &[0, 2, 3] };
+    let (x, scales) = (node.input(0)?, node.get_or("normalize_variance", true)?);
+    let (mean, variance) = moments(node, x, node.ints(axes))?;
+    let centred = node.sub(x, mean)?;
+    if scales { node.div(centred, node.unary(Unary::Sqrt, variance)?) } else { Ok(centred) }
 }
 
 fn mean_variance_norm(node: &Node) -> Result<Value> {

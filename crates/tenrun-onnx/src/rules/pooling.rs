@@ -15,16 +15,16 @@ pub fn rules() -> Rules {
     ]
 }
 
-fn configured(node: &Node, pooling: Pooling) -> Result<Pool> {
+pub fn configured(node: &Node, pooling: Pooling) -> Result<Pool> {
     let taps: Vec<usize> = node.require("kernel_shape")?;
     let window = window(node, taps.len())?;
     let round_up = node.get_or("ceil_mode", false)?;
-    Ok(Pool {
-        pooling,
-        round_up: round_up && matches!(window.padding, Padding::Explicit(_)),
-        taps,
-        window,
-    })
+    let overhang = match window.padding {
+        Padding::Explicit(_) if round_up => Overhang::Last,
+        // ONNX Runtime's division rounds towards zero, so a window that is too long still gives one.
+        _ => Overhang::Only,
+    };
+    Ok(Pool { pooling, overhang, taps, window })
 }
 
 /// Applies `operator` with the channels of the first input last.
@@ -49,7 +49,7 @@ pub fn average_pool(node: &Node, x: Value) -> Result<Value> {
     let mean = configured(node, pooling)?;
     let skips = |steps: &[usize]| steps.iter().any(|&step| step > 1);
     if counts_padding
-        && mean.round_up
+        && mean.overhang == Overhang::Last
         && skips(&mean.window.strides)
         && skips(&mean.window.dilations)
     {
@@ -67,8 +67,8 @@ fn max_pool(node: &Node) -> Result<Vec<Value>> {
     if node.output_count() <= 1 {
         return Ok(vec![pool(node, max, x)?]);
     }
-    let (Pool { taps, window, round_up, .. }, rank) = (max.clone(), max.taps.len() + 2);
-    let locating = ArgMaxPool { taps, window, round_up, index: PoolIndex::Pixel };
+    let (Pool { taps, window, overhang, .. }, rank) = (max.clone(), max.taps.len() + 2);
+    let locating = ArgMaxPool { taps, window, overhang, index: PoolIndex::Pixel };
     let found = node.apply_many(locating, &[node.to_channels_last(x, rank)?])?;
     let mut pixels = node.to_channels_first(found[1], rank)?;
     if is_column_major {
@@ -116,11 +116,12 @@ fn sum_pool(node: &Node, x: Value) -> Result<Value> {
 /// Each window's sum over its full size. The padding grows so that no window overhangs it.
 pub fn whole_window_mean(node: &Node, x: Value) -> Result<Value> {
     let mut mean = configured(node, Pooling::PaddedAverage)?;
-    if let (true, Padding::Explicit(pads)) = (mean.round_up, &mut mean.window.padding) {
+    let padded = mean.overhang == Overhang::Last;
+    if let (true, Padding::Explicit(pads)) = (padded, &mut mean.window.padding) {
         pads.iter_mut().zip(&mean.window.strides).for_each(|(pad, stride)| pad.1 += stride - 1);
     }
-    let (axes, padded) = (Vec::from_iter(2..mean.taps.len() as i64 + 2), mean.round_up);
-    let mut means = pool(node, Pool { round_up: false, ..mean }, x)?;
+    let axes = Vec::from_iter(2..mean.taps.len() as i64 + 2);
+    let mut means = pool(node, Pool { overhang: Overhang::Never, ..mean }, x)?;
     if padded {
         let kept = node.sizes(pool(node, configured(node, Pooling::Max)?, x)?, 2, i64::MAX)?;
         means = node.slice_between(means, &axes, node.ints(&vec![0; axes.len()]), kept)?;

@@ -4,11 +4,24 @@ use super::prelude::*;
 
 pub fn rules() -> Rules {
     vec![
-        many("GRU", 1.., |node| layer(node, &["Sigmoid", "Tanh"], &[0, 1, 2], gru)),
-        // ONNX's gates are input, output, forget and candidate.
-        many("LSTM", 1.., |node| layer(node, &["Sigmoid", "Tanh", "Tanh"], &[0, 2, 3, 1], lstm)),
-        many("RNN", 1.., |node| layer(node, &["Tanh"], &[0], |_, own| Ok(Cell::Plain(own[0])))),
+        many("GRU", 1.., |node| layer(node, stored(node)?, &["Sigmoid", "Tanh"], &[0, 1, 2], gru)),
+        many("LSTM", 1.., |node| lstm_layer(node, stored(node)?)),
+        many("RNN", 1.., |node| {
+            layer(node, stored(node)?, &["Tanh"], &[0], |_, own| Ok(Cell::Plain(own[0])))
+        }),
     ]
+}
+
+/// The weights for the input and for the state, each `[directions, gates * units, width]`.
+type Weights = [Value; 2];
+
+fn stored(node: &Node) -> Result<Weights> {
+    Ok([node.input(1)?, node.input(2)?])
+}
+
+pub fn lstm_layer(node: &Node, weights: Weights) -> Result<Vec<Value>> {
+    // ONNX's gates are input, output, forget and candidate.
+    layer(node, weights, &["Sigmoid", "Tanh", "Tanh"], &[0, 2, 3, 1], lstm)
 }
 
 fn gru(node: &Node, own: &[GateActivation]) -> Result<Cell> {
@@ -66,6 +79,7 @@ fn activations(node: &Node, defaults: Vec<&str>) -> Result<Vec<GateActivation>> 
 /// The tensors of one direction, with the gates in `order`.
 fn direction_inputs(
     node: &Node,
+    weights: Weights,
     direction: usize,
     order: &[usize],
     batch_first: bool,
@@ -74,10 +88,9 @@ fn direction_inputs(
         |x: Value, axis: i64| node.gather(x, node.scalar(DType::I64, direction as i64)?, axis);
     let optional =
         |position: usize, axis: i64| node.optional(position).map(|x| own(x, axis)).transpose();
-    let [x, input_weights, recurrent_weights] = node.inputs()?;
     let [input_weights, recurrent_weights] =
-        [input_weights, recurrent_weights].map(|it| reorder_gates(node, own(it, 0)?, order));
-    let mut inputs = RecurrentInputs::new(x, input_weights?, recurrent_weights?);
+        weights.map(|it| reorder_gates(node, own(it, 0)?, order));
+    let mut inputs = RecurrentInputs::new(node.input(0)?, input_weights?, recurrent_weights?);
     if let Some(biases) = optional(3, 0)? {
         let halves = node.apply_many(Split { axis: 0, parts: 2 }, &[biases])?;
         inputs.input_bias = Some(reorder_gates(node, halves[0], order)?);
@@ -95,6 +108,7 @@ fn direction_inputs(
 
 fn layer(
     node: &Node,
+    weights: Weights,
     defaults: &[&str],
     order: &[usize],
     cell: fn(&Node, &[GateActivation]) -> Result<Cell>,
@@ -103,11 +117,11 @@ fn layer(
     let directions: [(_, &[bool]); 3] =
         [("forward", &[false]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let directions = node.choice("direction", &directions)?;
-    let weights = node.fact(node.input(2)?);
-    let [stored, _, units] = weights.dims_of_rank("the recurrent weights")?;
+    let fact = node.fact(weights[1]);
+    let [stored, _, units] = fact.dims_of_rank("the recurrent weights")?;
     let fits =
         stored.may_equal(directions.len()) && units.may_equal(node.get::<usize>("hidden_size")?);
-    ensure!(fits, "attributes \"direction\" and \"hidden_size\" do not fit the weights {weights}");
+    ensure!(fits, "attributes \"direction\" and \"hidden_size\" do not fit the weights {fact}");
 
     let (activations, batch_first) =
         (activations(node, defaults.repeat(directions.len()))?, node.get_or("layout", false)?);
@@ -117,8 +131,11 @@ fn layer(
     {
         let layer =
             Recurrent { reverse, clip: node.get("clip")?, ..Recurrent::new(cell(node, own)?) };
-        let results =
-            recurrent(node, layer, direction_inputs(node, direction, order, batch_first)?)?;
+        let results = recurrent(
+            node,
+            layer,
+            direction_inputs(node, weights, direction, order, batch_first)?,
+        )?;
         sequences.push(results.sequence);
         outputs.push(results.output);
         memories.extend(results.memory);

@@ -40,7 +40,7 @@ fn affine_grid(node: &Node, theta: Value) -> Result<Value> {
     node.reshape_parts(moved, &[node.size_of_axis(theta, 0)?, sizes, node.shape_of(sizes)?])
 }
 
-fn grid_sample(node: &Node) -> Result<Value> {
+pub fn grid_sample(node: &Node) -> Result<Value> {
     let [x, grid] = node.inputs()?;
     let (linear, cubic) = (Interpolation::Linear, Interpolation::Cubic { coefficient: -0.75 });
     let nearest = Interpolation::Nearest(Rounding::HalfUp);

@@ -85,7 +85,7 @@ fn center_crop_pad(node: &Node) -> Result<Value> {
     node.apply(Pad::Constant, &[x, pads_of_all_axes(node, x, pads, axes)?])
 }
 
-fn keep_triangle(node: &Node) -> Result<Value> {
+pub fn keep_triangle(node: &Node) -> Result<Value> {
     let offset = node.optional(1).map_or_else(|| node.scalar(DType::I64, 0), |k| node.item(k))?;
     let side = if node.get_or("upper", true)? { Triangle::Upper } else { Triangle::Lower };
     triangle(node, node.input(0)?, side, offset)

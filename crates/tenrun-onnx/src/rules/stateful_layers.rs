@@ -7,17 +7,20 @@ use super::prelude::*;
 
 pub fn rules() -> Rules {
     vec![
-        many("CausalConvWithState", 27.., causal_conv),
+        many("CausalConvWithState", 27.., |node| {
+            causal_conv(node, node.input(0)?, node.optional(3))
+        }),
         many("LinearAttention", 27.., linear_attention),
     ]
 }
 
-fn causal_conv(node: &Node) -> Result<Vec<Value>> {
-    let [x, weights] = node.inputs()?;
+/// `x` and the `past` state are `[batch, channels, time]`, and so are the results.
+pub fn causal_conv(node: &Node, x: Value, past: Option<Value>) -> Result<Vec<Value>> {
+    let weights = node.input(1)?;
     let dilation = node.get_or("dilation", 1usize)?;
     let kept = reach(node, node.size_of_axis(weights, 2)?, &[dilation])?;
     let zeros = || node.filled(node.dtype(x), 0, node.concat(&[node.sizes(x, 0, 2)?, kept], 0)?);
-    let whole = node.concat(&[node.optional(3).map_or_else(zeros, Ok)?, x], 2)?;
+    let whole = node.concat(&[past.map_or_else(zeros, Ok)?, x], 2)?;
     let length = node.size_of_axis(x, 2)?;
     let state = node.slice_between(whole, &[2], length, node.ints(&[i64::MAX]))?;
 
@@ -95,7 +98,7 @@ impl Heads {
     }
 }
 
-fn linear_attention(node: &Node) -> Result<Vec<Value>> {
+pub fn linear_attention(node: &Node) -> Result<Vec<Value>> {
     node.ignore(&["chunk_size"]);
     let (heads, query, past) = (Heads::of(node)?, node.input(0)?, node.optional(3));
     let (key_width, value_width) =

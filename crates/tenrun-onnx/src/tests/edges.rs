@@ -270,3 +270,40 @@ fn a_missing_value_is_no_category() {
         .nodes("y = ai.onnx.ml.OneHotEncoder(x) cats_int64s=[0,1]")
         .gives("y", floats(&[2, 2], [1, 0, 0, 0]));
 }
+
+#[test]
+fn a_pool_s_only_window_may_overhang_by_less_than_a_stride() {
+    opset(17)
+        .input("x", floats(&[1, 1, 2], [2, 6]))
+        .nodes("max = MaxPool(x) kernel_shape=[3] strides=[2]")
+        .nodes("mean = AveragePool(x) kernel_shape=[3] strides=[2]")
+        .gives("max", floats(&[1, 1, 1], [6]))
+        .gives("mean", floats(&[1, 1, 1], [4]));
+}
+
+#[test]
+fn an_ellipsis_may_stand_for_an_unknown_number_of_axes() {
+    opset(17)
+        .input("x", counting(&[2, 1, 2]))
+        .input("axes", ints([]))
+        .constant("w", floats(&[2, 1], [1, 10]))
+        .nodes("any = Squeeze(x, axes); y = Einsum(any, w) equation=...i,ij->j...")
+        .nodes("both = Einsum(any, x) equation=...i,...i")
+        .gives("y", floats(&[1, 2], [10, 32]))
+        .gives("both", floats(&[2, 2], [1, 3, 3, 13]));
+}
+
+#[test]
+fn onnx_runtime_s_own_domain_needs_no_import() {
+    opset(17)
+        .input("x", counting(&[2, 2]))
+        .nodes("y = com.microsoft.Trilu(x)")
+        .gives("y", floats(&[2, 2], [0, 1, 0, 3]));
+}
+
+#[test]
+fn a_model_that_was_saved_for_one_cpu_is_told_how_to_be_saved_again() {
+    let model = opset(17).importing("com.microsoft.nchwc", 1).input("x", counting(&[1]));
+    let message = model.nodes("y = com.microsoft.nchwc.ReorderInput(x)").refusal();
+    assert!(message.contains("ORT_ENABLE_EXTENDED"), "{message}");
+}

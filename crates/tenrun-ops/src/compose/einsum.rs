@@ -28,6 +28,12 @@ fn evaluate(b: &Builder, equation: &str, operands: &[Value]) -> Result<Value> {
     let (left, right) = equation.split_once("->").map_or((equation, None), |(l, r)| (l, Some(r)));
     let (named, given) = (left.split(',').count(), operands.len());
     ensure!(named == given, "it names {named} operands, but there are {given}");
+    let pairs = || left.split(',').zip(operands.iter().copied());
+    if pairs().any(|(text, value)| text.contains("...") && b.fact(value).rank().is_none()) {
+        return super::ellipsis::flattened(b, &Vec::from_iter(pairs()), right, &|flat| {
+            evaluate(b, equation, flat)
+        });
+    }
     let terms = left.split(',').zip(operands).map(|(text, &value)| Term::parse(b, text, value));
     let terms = terms.collect::<Result<Vec<_>>>()?;
     let mut uses = BTreeMap::<Label, usize>::new();

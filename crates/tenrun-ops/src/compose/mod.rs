@@ -6,6 +6,7 @@ mod blocks;
 mod complex;
 mod diagonal;
 mod einsum;
+mod ellipsis;
 mod normalize;
 mod rearrange;
 mod recurrence;

@@ -56,8 +56,12 @@ pub fn local_response_norm(b: &Builder, x: Value, norm: LocalResponse) -> Result
     let squares = reshape_to_sizes(b, b.unary(Unary::Square, x)?, &lines)?;
     let window = Window { padding: Padding::Explicit(vec![(before, after)]), ..Window::plain(1) };
     let taps = before + 1 + after;
-    let average =
-        Pool { pooling: Pooling::PaddedAverage, taps: vec![taps], window, round_up: false };
+    let average = Pool {
+        pooling: Pooling::PaddedAverage,
+        taps: vec![taps],
+        window,
+        overhang: Overhang::Never,
+    };
     let means = reshape_to_sizes(b, b.apply(average, &[squares])?, &sizes)?;
     let base = b.add(b.mul(means, f64::from(norm.alpha) * taps as f64)?, norm.bias)?;
     b.mul(x, b.binary(Binary::Pow, base, -norm.beta)?)

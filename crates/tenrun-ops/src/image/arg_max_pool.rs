@@ -1,3 +1,4 @@
+use crate::Overhang;
 use crate::Window;
 use crate::nn::for_each_tap;
 use crate::support::*;
@@ -18,15 +19,15 @@ pub struct ArgMaxPool {
     pub taps: Vec<usize>,
     /// How it slides.
     pub window: Window,
-    /// Whether a last window may overhang the padding, as long as it starts before it.
-    pub round_up: bool,
+    /// Which windows may reach past the padding.
+    pub overhang: Overhang,
     /// How places are counted.
     pub index: PoolIndex,
 }
 
 impl ArgMaxPool {
     fn pool<T: Number>(&self, x: &Tensor, maxima: &mut [T], places: &mut [i64]) -> Result<()> {
-        let slides = self.window.slides(x.shape(), &self.taps, self.round_up)?;
+        let slides = self.window.slides(x.shape(), &self.taps, self.overhang)?;
         let AxisSplit { len: pixels, inner: channels, .. } =
             AxisSplit::around(x.shape(), 1..x.rank() - 1);
         let image = x.as_slice::<T>()?;
@@ -60,7 +61,7 @@ impl Operator for ArgMaxPool {
         ensure!(self.taps.len() + 2 == image.len(), "a window of {:?} does not fit {x}", self.taps);
         Shape::from(&self.taps[..]).element_count()?;
         let taps: Vec<_> = self.taps.iter().map(Dim::from).collect();
-        let dims = self.window.result_dims(&image, &taps, self.round_up, image[image.len() - 1])?;
+        let dims = self.window.result_dims(&image, &taps, self.overhang, image[image.len() - 1])?;
         Ok(vec![Fact::new(dtype, &dims), Fact::new(DType::I64, &dims)])
     }
 
@@ -86,8 +87,12 @@ mod tests {
     fn the_first_maximum_is_placed_within_its_image_or_window() {
         for (index, places) in [(PoolIndex::Pixel, [1i64, 1, 0, 2]), (PoolIndex::Tap, [1, 0, 0, 1])]
         {
-            let pool =
-                ArgMaxPool { taps: vec![2], window: Window::plain(1), round_up: false, index };
+            let pool = ArgMaxPool {
+                taps: vec![2],
+                window: Window::plain(1),
+                overhang: Overhang::Never,
+                index,
+            };
             let found = run_all(pool, &[tensor(&[2, 3, 1], [1u8, 5, 5, 7, 0, 2])]).unwrap();
             assert_eq!(found, [tensor(&[2, 2, 1], [5u8, 5, 7, 2]), tensor(&[2, 2, 1], places)]);
         }

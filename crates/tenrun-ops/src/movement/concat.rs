@@ -15,17 +15,27 @@ impl Operator for Concat {
         };
         let mut joined = first.dims.clone().unwrap_or_default();
         let axis = resolve_axis(self.axis, joined.len())?;
-        joined[axis] = Dim::Known(0);
-        for part in inputs.iter() {
-            let mismatch = || invalid!("cannot join {first} and {part} along axis {axis}");
-            ensure!(part.rank().is_none_or(|rank| rank == joined.len()), "{}", mismatch());
-            for (position, total) in joined.iter_mut().enumerate() {
-                let dim = part.dims().map_or(Dim::Unknown, |dims| dims[position]);
-                *total = if position == axis {
-                    *total + dim
-                } else {
-                    total.unify(dim).ok_or_else(mismatch)?
-                };
+        let dim =
+            |part: &Fact, position: usize| part.dims().map_or(Dim::Unknown, |dims| dims[position]);
+        let mismatch = |part: &Fact| invalid!("cannot join {first} and {part} along axis {axis}");
+        if let Some(part) =
+            inputs.iter().find(|part| part.rank().is_some_and(|it| it != joined.len()))
+        {
+            return Err(mismatch(part));
+        }
+        // A part with nothing along the axis may have any other sizes, as an empty cache often does.
+        let all_are_empty = inputs.iter().all(|part| dim(part, axis) == Dim::Known(0));
+        let binds = |part: &&Fact| all_are_empty || !dim(part, axis).may_equal(0);
+        for (position, total) in joined.iter_mut().enumerate() {
+            let mut possible = inputs.iter().filter(|part| dim(part, axis) != Dim::Known(0));
+            let shared = possible.next().map_or(Dim::Unknown, |part| dim(part, position));
+            *total = match position == axis {
+                true => inputs.iter().map(|part| dim(part, axis)).sum(),
+                false if possible.all(|part| dim(part, position) == shared) => shared,
+                false => Dim::Unknown,
+            };
+            for part in inputs.iter().filter(binds).filter(|_| position != axis) {
+                *total = total.unify(dim(part, position)).ok_or_else(|| mismatch(part))?;
             }
         }
         Ok(vec![Fact::new(dtype, joined)])
@@ -40,7 +50,7 @@ impl Operator for Concat {
         let output = &mut outputs[0];
         let axis = resolve_axis(self.axis, output.rank())?;
         let mut start = 0;
-        for part in inputs {
+        for part in inputs.iter().filter(|part| !part.is_empty()) {
             copy_along(&context.cpu, axis, part, output, [0, start], part.shape()[axis])?;
             start += part.shape()[axis];
         }
@@ -52,6 +62,14 @@ impl Operator for Concat {
 mod tests {
     use super::*;
     use crate::support::testing::*;
+
+    #[test]
+    fn a_part_with_nothing_along_the_axis_may_have_other_sizes() {
+        assert_eq!(
+            run(Concat { axis: 1 }, &[counting(&[1, 0]), counting(&[3, 2])]),
+            counting(&[3, 2])
+        );
+    }
 
     #[test]
     fn parts_interleave_along_an_inner_axis() {

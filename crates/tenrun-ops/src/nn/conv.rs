@@ -4,6 +4,7 @@ use tenrun_kernels::{Convolution, Cpu, Epilogue, Filter};
 use super::epilogue;
 use super::packed::{self, Layer, Weights};
 use super::window::{KERNEL_AXES, for_each_tap, kernel_axes, kernel_window};
+use crate::Overhang;
 use crate::support::*;
 use crate::{Unary, Window};
 
@@ -40,7 +41,10 @@ pub(super) fn check_channels(
 impl Conv {
     pub(super) fn product(&self, x: &Fact, weights: &Fact) -> Result<Fact> {
         let (image, kernel) = check_channels(&self.window, self.groups, x, weights)?;
-        Ok(Fact::new(x.dtype, self.window.result_dims(&image, &kernel[1..], false, kernel[0])?))
+        Ok(Fact::new(
+            x.dtype,
+            self.window.result_dims(&image, &kernel[1..], Overhang::Never, kernel[0])?,
+        ))
     }
 
     pub(crate) fn filter(&self, weights: &Shape) -> Filter {
@@ -54,13 +58,13 @@ impl Conv {
         let dims = self.window.dims_of(x, "the input").ok()?;
         let side = (4096 / weights[0].max(1)).clamp(8, 64);
         let image: Shape = dims.iter().map(|dim| dim.known().unwrap_or(side)).collect();
-        let slides = self.window.slides(&image, &weights[1..], false).ok()?;
+        let slides = self.window.slides(&image, &weights[1..], Overhang::Never).ok()?;
         Some(kernel_window(dims[0].known().unwrap_or(1), &slides))
     }
 
     fn convolve<T: Number>(&self, x: &Tensor, weights: &Tensor) -> Result<Tensor> {
         let shape = self.product(&Fact::of(x), &Fact::of(weights))?.shape().unwrap_or_default();
-        let slides = self.window.slides(x.shape(), &weights.shape()[1..], false)?;
+        let slides = self.window.slides(x.shape(), &weights.shape()[1..], Overhang::Never)?;
         let (filters, depth) = (weights.shape()[0], weights.shape()[weights.rank() - 1]);
         let (image, kernel) = (x.as_slice::<T>()?, weights.as_slice::<T>()?);
         let mut product = Tensor::zeros(T::DTYPE, shape)?;
@@ -141,7 +145,7 @@ impl Layer for Conv {
         output: &mut Tensor,
         context: &mut Context,
     ) -> Result<()> {
-        let slides = self.window.slides(x.shape(), &weights.shape[1..], false)?;
+        let slides = self.window.slides(x.shape(), &weights.shape[1..], Overhang::Never)?;
         let (batch, channels) = (x.shape()[0], weights.shape[0]);
         let sides = slides.iter().map(|slide| slide.output);
         let shape = [batch].into_iter().chain(sides).chain([channels]).collect();

@@ -25,4 +25,4 @@ pub use repeat_heads::RepeatHeads;
 pub use separable::SeparableConv;
 pub use softmax::Softmax;
 pub(crate) use window::for_each_tap;
-pub use window::{Padding, Window};
+pub use window::{Overhang, Padding, Window};

@@ -1,6 +1,7 @@
 use tenrun_kernels::{Cpu, Pooling as Kernel, Reduction};
 
 use super::window::{KERNEL_AXES, Slide, for_each_tap, kernel_axes, kernel_window};
+use crate::Overhang;
 use crate::Window;
 use crate::support::*;
 
@@ -24,8 +25,8 @@ pub struct Pool {
     pub taps: Vec<usize>,
     /// How it slides.
     pub window: Window,
-    /// Whether a last window may overhang the padding, as long as it starts before it.
-    pub round_up: bool,
+    /// Which windows may reach past the padding.
+    pub overhang: Overhang,
 }
 
 impl Pool {
@@ -39,7 +40,7 @@ impl Pool {
     }
 
     fn pool_floats(&self, x: &Tensor, output: &mut [f32], cpu: &Cpu) -> Result<()> {
-        let slides = self.window.slides(x.shape(), &self.taps, self.round_up)?;
+        let slides = self.window.slides(x.shape(), &self.taps, self.overhang)?;
         let (batch, channels, image) = (x.shape()[0], x.shape()[x.rank() - 1], x.as_slice()?);
         let pooling = self.kernel(&slides);
         let reduction = if pooling == Kernel::Max { Reduction::Max } else { Reduction::Mean };
@@ -62,7 +63,7 @@ impl Pool {
     }
 
     fn pool<T: Number>(&self, x: &Tensor, output: &mut Tensor) -> Result<()> {
-        let slides = self.window.slides(x.shape(), &self.taps, self.round_up)?;
+        let slides = self.window.slides(x.shape(), &self.taps, self.overhang)?;
         let pad = |it: &Slide| Slide { input: it.before + it.input + it.after, before: 0, ..*it };
         let padded: Vec<_> = slides.iter().map(pad).collect();
         let (channels, image) = (x.shape()[x.rank() - 1], x.as_slice::<T>()?);
@@ -92,7 +93,7 @@ impl Operator for Pool {
             self.taps
         );
         let taps: Vec<Dim> = self.taps.iter().map(Dim::from).collect();
-        let dims = self.window.result_dims(&image, &taps, self.round_up, image[image.len() - 1])?;
+        let dims = self.window.result_dims(&image, &taps, self.overhang, image[image.len() - 1])?;
         Ok(vec![Fact::new(check_numbers([x])?, dims)])
     }
 
@@ -131,7 +132,7 @@ mod tests {
             };
             let x = tensor(&[1, 4, 1], [-2f32, -4.0, -6.0, -8.0]);
             assert_eq!(
-                run(Pool { pooling, taps: vec![2], window, round_up: true }, &[x]),
+                run(Pool { pooling, taps: vec![2], window, overhang: Overhang::Last }, &[x]),
                 tensor(&[1, 3, 1], expected)
             );
         }

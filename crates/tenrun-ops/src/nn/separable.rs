@@ -7,6 +7,7 @@ use tenrun_kernels::{ConvMethod, Convolution, Cpu, Epilogue, Separable, Stage};
 use super::packed::Weights;
 use super::window::kernel_window;
 use super::{conv, epilogue};
+use crate::Overhang;
 use crate::support::*;
 use crate::{Conv, Pad};
 
@@ -131,7 +132,7 @@ impl Packed {
     fn stages(&self, mut shape: Shape) -> Result<(Stages<'_>, Shape)> {
         let mut stages = Stages::new();
         for (layer, (weights, bias)) in self.block.layers().zip(&self.layers) {
-            let slides = layer.window.slides(&shape, &weights.shape[1..], false)?;
+            let slides = layer.window.slides(&shape, &weights.shape[1..], Overhang::Never)?;
             shape = [shape[0], slides[0].output, slides[1].output, weights.shape[0]].into();
             let activation = layer.activation.kernel();
             let activation = activation.ok_or_else(|| unsupported!("{layer:?} cannot be fused"))?;

@@ -101,7 +101,7 @@ fn pooling_agrees() {
     for pooling in [Pooling::Max, Pooling::Average, Pooling::PaddedAverage] {
         for (taps, pads) in [([3, 2], (1, 0)), ([2, 3], (0, 1)), ([6, 7], (0, 0))] {
             let window = window(2, 2, 1, Padding::Explicit(vec![pads; 2]));
-            let pool = Pool { pooling, taps: taps.into(), window, round_up: true };
+            let pool = Pool { pooling, taps: taps.into(), window, overhang: Overhang::Last };
             check(pool, &[noise(&[2, 6, 7, 5])], false);
         }
     }

@@ -40,6 +40,17 @@ pub(crate) struct Slide {
 
 pub(crate) type Slides = SmallVec<[Slide; 3]>;
 
+/// Which windows of a pool may reach past the padding, by less than a stride.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overhang {
+    /// None.
+    Never,
+    /// The only one, where no whole window fits.
+    Only,
+    /// The last one, as long as it starts before the padding.
+    Last,
+}
+
 impl Window {
     /// Strides and dilations of 1, and no padding.
     pub fn plain(spatial_rank: usize) -> Self {
@@ -72,13 +83,13 @@ impl Window {
         Ok(dims)
     }
 
-    /// The course along one spatial axis. With `round_up`, a last window may overhang the padding.
+    /// The course along one spatial axis.
     pub(crate) fn slide(
         &self,
         axis: usize,
         input: usize,
         taps: usize,
-        round_up: bool,
+        overhang: Overhang,
     ) -> Result<Slide> {
         let (stride, dilation) = (self.strides[axis], self.dilations[axis]);
         let extent =
@@ -93,6 +104,7 @@ impl Window {
             Padding::SameLower => (missing.div_ceil(2), missing / 2),
         };
         let padded = before + input + after;
+        let round_up = overhang == Overhang::Last || overhang == Overhang::Only && padded < extent;
         let reach = padded + stride + if round_up { stride - 1 } else { 0 };
         ensure!(
             reach >= extent + stride || input == 0,
@@ -106,10 +118,15 @@ impl Window {
     }
 
     /// The course along each spatial axis of an image of `shape`.
-    pub(crate) fn slides(&self, shape: &[usize], taps: &[usize], round_up: bool) -> Result<Slides> {
+    pub(crate) fn slides(
+        &self,
+        shape: &[usize],
+        taps: &[usize],
+        overhang: Overhang,
+    ) -> Result<Slides> {
         let mut slides = Slides::new();
         for axis in 0..self.strides.len() {
-            slides.push(self.slide(axis, shape[axis + 1], taps[axis], round_up)?);
+            slides.push(self.slide(axis, shape[axis + 1], taps[axis], overhang)?);
         }
         Ok(slides)
     }
@@ -119,14 +136,14 @@ impl Window {
         &self,
         image: &[Dim],
         taps: &[Dim],
-        round_up: bool,
+        overhang: Overhang,
         channels: Dim,
     ) -> Result<Vec<Dim>> {
         let mut dims = vec![image[0]];
         for axis in 0..self.strides.len() {
             let sizes = image[axis + 1].known().zip(taps[axis].known());
             let slide =
-                sizes.map(|(input, taps)| self.slide(axis, input, taps, round_up)).transpose()?;
+                sizes.map(|(input, taps)| self.slide(axis, input, taps, overhang)).transpose()?;
             dims.push(slide.map(|slide| slide.output).into());
         }
         dims.push(channels);

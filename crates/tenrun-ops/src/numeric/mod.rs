@@ -3,6 +3,8 @@
 mod determinant;
 mod dft;
 mod fft;
+mod inverse;
 
 pub use determinant::Determinant;
 pub use dft::Dft;
+pub use inverse::Inverse;

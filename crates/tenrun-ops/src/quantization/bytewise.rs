@@ -119,7 +119,7 @@ impl Operator for QuantizedPool {
         context: &mut Context,
     ) -> Result<()> {
         let (Self { pool, from, to }, shape) = (self, inputs[0].shape());
-        let slides = pool.window.slides(shape, &pool.taps, pool.round_up)?;
+        let slides = pool.window.slides(shape, &pool.taps, pool.overhang)?;
         let (window, channels) = (kernel_window(shape[0], &slides), shape[shape.len() - 1]);
         let (pooling, input) = (pool.kernel(&slides), (inputs[0].as_bytes()?, *from));
         Ok(outputs[0].write_bytes(|output| {

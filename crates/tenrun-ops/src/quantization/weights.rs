@@ -1,6 +1,7 @@
 use tenrun_kernels::integer::{Input, Layer, Method, Operands, Output};
 use tenrun_kernels::{Epilogue, Filter, Window as Course};
 
+use crate::Overhang;
 use crate::nn::window::{KERNEL_AXES, kernel_window};
 use crate::support::*;
 use crate::{Conv, MatMul, Transpose};
@@ -136,7 +137,7 @@ impl Weights {
                 rows.iter().copied().chain(channels).collect(),
             ));
         };
-        let slides = conv.window.slides(x, &self.shape[1..], false)?;
+        let slides = conv.window.slides(x, &self.shape[1..], Overhang::Never)?;
         let sides = slides.iter().map(|slide| slide.output);
         Ok((
             kernel_window(x[0], &slides),

@@ -7,7 +7,7 @@ use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::hybrid::regex::{self, Regex};
 use regex_automata::nfa::thompson;
-use regex_automata::{Anchored, Input};
+use regex_automata::{Anchored, Input, MatchKind};
 
 use super::*;
 
@@ -30,6 +30,34 @@ impl Automata {
 
     pub fn searcher(&self) -> Searcher<'_> {
         Searcher { automata: &self.0, cache: self.0.create_cache() }
+    }
+}
+
+/// Finds the longest of the matches that start first, where [`Automata`] find the first of them.
+#[derive(Debug)]
+pub(super) struct LongestMatch {
+    start: Automata,
+    end: DFA,
+}
+
+impl LongestMatch {
+    pub fn new(pattern: &str) -> Result<Self> {
+        let (start, mut builder) = (Automata::new(pattern, str::to_owned)?, DFA::builder());
+        builder.configure(DFA::config().skip_cache_capacity_check(true).match_kind(MatchKind::All));
+        let end = builder.build_from_nfa(start.0.forward().get_nfa().clone());
+        Ok(Self { start, end: end.map_err(|error| unusable(pattern, &error))? })
+    }
+
+    /// A function from a text and a position to the match that starts there or later.
+    pub fn finder(&self) -> impl FnMut(&str, usize) -> Result<Option<Range<usize>>> {
+        let (mut searcher, mut cache) = (self.start.searcher(), self.end.create_cache());
+        move |text, from| {
+            let Some(Range { start, .. }) = searcher.find(text, from)? else { return Ok(None) };
+            let input = Input::new(text).range(start..).anchored(Anchored::Yes);
+            let state = self.end.start_state_forward(&mut cache, &input).map_err(gave_up)?;
+            let len = longest(&self.end, &mut cache, state, text.as_bytes()[start..].iter(), None)?;
+            Ok(len.map(|len| start..start + len))
+        }
     }
 }
 

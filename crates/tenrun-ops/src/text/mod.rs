@@ -6,6 +6,7 @@ mod budget;
 mod fingerprint;
 mod hash;
 mod join;
+mod murmur;
 mod ngrams;
 mod normalize;
 mod numbers;
@@ -14,10 +15,13 @@ mod pattern;
 #[cfg(feature = "regex")]
 mod replace;
 mod split;
+#[cfg(feature = "regex")]
+mod tokenize;
 mod tokens;
 
 pub use hash::HashToBucket;
 pub use join::JoinStrings;
+pub use murmur::MurmurHash;
 pub use ngrams::CountNgrams;
 pub use normalize::{LetterCase, NormalizeWords};
 pub use numbers::{FormatNumbers, ParseNumbers};
@@ -27,6 +31,8 @@ pub use pattern::MatchPattern;
 pub use replace::ReplacePattern;
 pub use split::SplitIntoColumns;
 use tenrun_tensor::{ByteString, try_with_capacity};
+#[cfg(feature = "regex")]
+pub use tokenize::{Tokenize, Tokens};
 pub use tokens::{JoinNgrams, SplitIntoTokens};
 
 use self::budget::TextBudget;

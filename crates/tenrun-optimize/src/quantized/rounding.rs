@@ -118,7 +118,7 @@ impl Rounding<'_> {
         positions.sort_unstable();
         (!taps.is_empty() && positions.into_iter().eq(1..=taps.len())).then(|| {
             let window = Window::plain(taps.len());
-            let pool = Pool { pooling: Pooling::Average, taps, window, round_up: false };
+            let pool = Pool { pooling: Pooling::Average, taps, window, overhang: Overhang::Never };
             (pool, if keep_axes { Vec::new() } else { axes })
         })
     }

@@ -145,7 +145,7 @@ fn pools_and_means_stay_in_bytes() {
         (Pooling::PaddedAverage, &["QuantizedPool"]),
     ];
     for (pooling, expected) in cases {
-        let pool = Pool { pooling, taps: vec![3, 2], window: window(), round_up: false };
+        let pool = Pool { pooling, taps: vec![3, 2], window: window(), overhang: Overhang::Never };
         assert_eq!(between_levels(|builder, x| builder.apply(pool, &[x])), expected);
     }
     let mean = |axes| between_levels(|builder, x| builder.reduce(Reduction::Mean, x, axes, false));

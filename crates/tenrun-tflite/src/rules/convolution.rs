@@ -94,7 +94,7 @@ fn pool_options(node: &Node, pooling: Pooling) -> Result<(Pool, Activation)> {
     let it: options::Pool2D = node.options()?;
     let window = window(it.padding, &[it.stride_h, it.stride_w], &[1, 1]);
     let taps = vec![it.filter_h, it.filter_w];
-    Ok((Pool { pooling, taps, window, round_up: false }, it.activation))
+    Ok((Pool { pooling, taps, window, overhang: Overhang::Never }, it.activation))
 }
 
 fn pool(node: &Node, pooling: Pooling) -> Result<Value> {

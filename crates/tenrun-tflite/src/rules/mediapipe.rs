@@ -58,7 +58,7 @@ fn pool_with_positions(node: &Node) -> Result<Vec<Value>> {
     }
     let window = window(border, &[stride_h as usize, stride_w as usize], &[1, 1]);
     let taps = vec![height as usize, width as usize];
-    let pool = ArgMaxPool { taps, window, round_up: false, index: PoolIndex::Tap };
+    let pool = ArgMaxPool { taps, window, overhang: Overhang::Never, index: PoolIndex::Tap };
     let found = node.apply_many(pool, &[node.real(0)?])?;
     Ok(vec![found[0], node.cast(found[1], DType::F32)?])
 }

@@ -156,19 +156,30 @@ fn separate_heads(node: &Node) -> Result<[Value; 3]> {
     Ok([parts[0], parts[1], parts[2]])
 }
 
+/// The tokens to attend to, and the next cache. If only `used` slots of the `past` are filled, the
+/// `new` tokens go in the slots after those, and the cache keeps its size.
+fn extended(node: &Node, past: Value, new: Value, used: Option<Value>) -> Result<[Value; 2]> {
+    let Some(used) = used else { return Ok([node.concat(&[past, new], 2)?; 2]) };
+    let slots = |start, end| node.slice_between(past, &[2], start, end);
+    let tokens = node.concat(&[slots(node.ints(&[0]), used)?, new], 2)?;
+    let unused = slots(node.size_of_axis(tokens, 2)?, node.ints(&[i64::MAX]))?;
+    Ok([tokens, node.concat(&[tokens, unused], 2)?])
+}
+
 fn multi_head(node: &Node) -> Result<Vec<Value>> {
-    if node.optional(8).or(node.optional(9)).is_some() {
-        return Err(unsupported!(
-            "inputs past_sequence_length and cache_indirection are not supported"
-        ));
+    if node.optional(9).is_some() {
+        return Err(unsupported!("input cache_indirection is not supported"));
     }
     let ([query, mut key, mut value], mut past_len) = (separate_heads(node)?, node.ints(&[0]));
+    let mut present = [key, value];
     if let Some(past_key) = node.optional(6) {
-        past_len = node.size_of_axis(past_key, 2)?;
-        key = node.concat(&[past_key, key], 2)?;
-        value = node.concat(&[node.input(7)?, value], 2)?;
+        let used =
+            node.optional(8).map(|len| node.cast(node.flat(len)?, DType::I64)).transpose()?;
+        past_len = used.map_or_else(|| node.size_of_axis(past_key, 2), Ok)?;
+        [key, present[0]] = extended(node, past_key, key, used)?;
+        [value, present[1]] = extended(node, node.input(7)?, value, used)?;
     }
     let masks = Masks { padding: node.optional(4), bias: node.optional(5), past_len };
     let [y, scores] = attend(node, [query, key, value], masks)?;
-    Ok(vec![y, key, value, node.cast_like(scores, query)?])
+    Ok(vec![y, present[0], present[1], node.cast_like(scores, query)?])
 }

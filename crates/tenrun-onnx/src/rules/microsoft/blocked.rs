@@ -3,7 +3,11 @@
 use super::*;
 
 pub fn rules() -> Rules {
-    vec![rule("GatherBlockQuantized", 1, gather), rule("MatMulNBits", 1, matmul)]
+    vec![
+        rule("GatherBlockQuantized", 1, gather),
+        rule("MatMulBnb4", 1, matmul_by_table),
+        rule("MatMulNBits", 1, matmul),
+    ]
 }
 
 fn bits(node: &Node) -> Result<usize> {
@@ -29,9 +33,6 @@ fn unpacked(node: &Node, bytes: Value, bits: usize) -> Result<Value> {
 fn matmul(node: &Node) -> Result<Value> {
     const ROUNDS_TO_BYTES: i64 = 4;
     refuse_flag(node, "weight_prepacked")?;
-    if node.optional(4).is_some() {
-        return Err(unsupported!("input g_idx is not supported; quantize without reordering"));
-    }
     let ([_, levels, scales], zero_points) = (node.inputs()?, node.optional(3));
     let matrix = BlockedMatrix {
         depth: node.require("K")?,
@@ -54,8 +55,77 @@ fn matmul(node: &Node) -> Result<Value> {
         weights.push(node.cast(zero_points, DType::F32)?);
     }
     node.widened(|x| {
-        plus_input(node, node.apply(BlockedMatMul(matrix), &[&[x], &weights[..]].concat())?, 5)
+        let product = match node.optional(4) {
+            Some(blocks) => times_rows(node, x, regrouped(node, matrix, &weights, blocks)?)?,
+            None => node.apply(BlockedMatMul(matrix), &[&[x], &weights[..]].concat())?,
+        };
+        plus_input(node, product, 5)
     })
+}
+
+fn times_rows(node: &Node, x: Value, weights: Value) -> Result<Value> {
+    node.apply(MatMul { transpose_b: true, ..MatMul::default() }, &[x, weights])
+}
+
+/// The weights as floats, where `blocks` names the block of each position along the depth.
+fn regrouped(
+    node: &Node,
+    matrix: BlockedMatrix,
+    weights: &[Value],
+    blocks: Value,
+) -> Result<Value> {
+    let by_column = |x| node.reshape(x, &[matrix.columns as i64, -1]);
+    let levels = unpacked(node, by_column(weights[0])?, matrix.bits)?;
+    let levels = node.cast(node.slice(levels, 1, 0, matrix.depth as i64)?, DType::F32)?;
+    let blocks = node.slice(blocks, 0, 0, matrix.depth as i64)?;
+    let spread = |table| node.gather(by_column(table)?, blocks, 1);
+    let middle = || node.scalar(DType::F32, 1 << (matrix.bits - 1));
+    let zero_points = weights.get(2).map_or_else(middle, |&table| spread(table))?;
+    node.mul(node.sub(levels, zero_points)?, spread(weights[1])?)
+}
+
+/// bitsandbytes' weights: four bits pick one of 16 numbers, and blocks run on from row to row.
+fn matmul_by_table(node: &Node) -> Result<Value> {
+    const FLOATS: [f32; 8] = [0.0, 1.0 / 192.0, 2.0 / 3.0, 1.0, 1.0 / 3.0, 0.5, 1.0 / 6.0, 0.25];
+    const NORMAL_QUANTILES: [f32; 16] = [
+        -1.0,
+        -0.696_192_8,
+        -0.525_073_05,
+        -0.394_917_5,
+        -0.284_441_38,
+        -0.184_773_43,
+        -0.091_050_036,
+        0.0,
+        0.079_580_3,
+        0.160_930_2,
+        0.246_112_3,
+        0.337_915_24,
+        0.440_709_83,
+        0.562_617,
+        0.722_956_84,
+        1.0,
+    ];
+    node.ignore(&["training_mode"]);
+    let numbers: Vec<f32> = match node.require::<i64>("quant_type")? {
+        0 => [FLOATS, FLOATS.map(|number| -number)].concat(),
+        1 => NORMAL_QUANTILES.into(),
+        other => return Err(unsupported!("attribute \"quant_type\" is {other}, not 0 or 1")),
+    };
+    // The first weight of a byte is in its high half.
+    let pairs =
+        Tensor::from_fn([256, 2], |at| numbers[if at % 2 == 0 { at / 32 } else { at / 2 % 16 }])?;
+    let ([_, bytes, scales], shape) = (node.inputs()?, [node.require("N")?, node.require("K")?]);
+    let unscaled =
+        node.flat(node.gather(node.constant(pairs), node.cast(bytes, DType::I32)?, 0)?)?;
+    let scales = node.reshape(node.cast(scales, DType::F32)?, &[-1, 1])?;
+    let scales = node.flat(node.expand(scales, node.ints(&[node.require("block_size")?]))?)?;
+    let count = node.reduce(Reduction::Product, node.ints(&shape), &[0], true)?;
+    let used = |x| node.reshape(node.slice_between(x, &[0], node.ints(&[0]), count)?, &shape);
+    let weights = node.mul(used(unscaled)?, used(scales)?)?;
+    match node.get_or("transB", true)? {
+        true => node.widened(|x| times_rows(node, x, weights)),
+        false => node.widened(|x| node.matmul(x, weights)),
+    }
 }
 
 /// Only the slices that are picked are dequantized. An index that is out of range picks zeros.

@@ -17,11 +17,15 @@ pub fn rules() -> Rules {
         rule("FusedMatMul", 1, fused_matmul),
         rule("Gelu", 1, |node| node.forward::<1>(Unary::Gelu)),
         rule("QuickGelu", 1, |node| crate::rules::activation::swish(node, 1.702)),
+        rule("TransposeMatMul", 1, fused_matmul),
     ]
 }
 
 /// Applies the attribute `activation`, whose own attributes are `parameters`.
 fn activate(node: &Node, x: Value, parameters: &[f32]) -> Result<Value> {
+    let stretched = |function, outer: f32, inner: f32| {
+        node.mul(node.unary(function, node.mul(x, inner)?)?, outer)
+    };
     let function = match (node.get_or("activation", "")?, parameters) {
         ("", _) => Unary::Identity,
         ("Relu", _) => Unary::Relu,
@@ -33,6 +37,13 @@ fn activate(node: &Node, x: Value, parameters: &[f32]) -> Result<Value> {
         ("LeakyRelu", &[alpha, ..]) => Unary::LeakyRelu { alpha },
         ("HardSigmoid", &[alpha, beta]) => Unary::HardSigmoid { alpha, beta },
         ("Clip", &[min, max]) => Unary::Clamp { min, max },
+        ("Softsign", _) => return node.div(x, node.add(node.unary(Unary::Abs, x)?, 1)?),
+        ("Selu", &[alpha, gamma]) => return stretched(Unary::Elu { alpha }, gamma, 1.0),
+        ("ScaledTanh", &[alpha, beta]) => return stretched(Unary::Tanh, alpha, beta),
+        ("ParametricSoftplus", &[alpha, beta]) => return stretched(Unary::Softplus, alpha, beta),
+        ("ThresholdedRelu", &[alpha]) => {
+            return node.select(node.binary(Compare::Greater, x, alpha)?, x, 0);
+        }
         (name, _) => {
             return Err(unsupported!(
                 "activation {name:?} with parameters {parameters:?} is not supported"
@@ -48,9 +59,9 @@ fn fused_conv(node: &Node) -> Result<Value> {
 }
 
 fn fused_gemm(node: &Node) -> Result<Value> {
-    node.ignore(&["activation_gamma"]);
-    let given = [node.get::<f32>("activation_alpha")?, node.get("activation_beta")?];
-    activate(node, gemm(node)?, &Vec::from_iter(given.into_iter().map_while(|it| it)))
+    let names = ["activation_alpha", "activation_beta", "activation_gamma"];
+    let given = names.map(|name| node.get::<f32>(name).transpose());
+    activate(node, gemm(node)?, &given.into_iter().flatten().collect::<Result<Vec<_>>>()?)
 }
 
 fn fused_matmul(node: &Node) -> Result<Value> {

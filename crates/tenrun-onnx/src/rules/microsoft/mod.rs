@@ -3,10 +3,13 @@
 mod attention;
 mod blocked;
 mod fused;
+mod gated;
+mod general;
 mod group_query;
 mod normalization;
 mod quantized;
 mod rotary;
+mod text;
 
 use tenrun_opset::InDomain;
 
@@ -17,10 +20,13 @@ pub fn rules() -> Rules {
         attention::rules(),
         blocked::rules(),
         fused::rules(),
+        gated::rules(),
+        general::rules(),
         vec![many("GroupQueryAttention", 1, group_query::attention)],
         normalization::rules(),
         quantized::rules(),
         vec![rule("RotaryEmbedding", 1, rotary::embedding)],
+        text::rules(),
     ];
     let mut rules = Rules::from_iter(families.into_iter().flatten()).in_domain("com.microsoft");
     // ONNX Runtime keeps this one in the standard's domain.

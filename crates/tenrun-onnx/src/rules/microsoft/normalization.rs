@@ -6,6 +6,7 @@ use crate::rules::normalization::{moments, normalized_axes, over_last_axes};
 pub fn rules() -> Rules {
     vec![
         many("EmbedLayerNormalization", 1, embed),
+        many("QEmbedLayerNormalization", 1, quantized_embed),
         many("SkipLayerNormalization", 1, |node| skip(node, true)),
         many("SkipSimplifiedLayerNormalization", 1, |node| skip(node, false)),
     ]
@@ -50,15 +51,36 @@ fn skip(node: &Node, centred: bool) -> Result<Vec<Value>> {
 
 fn embed(node: &Node) -> Result<Vec<Value>> {
     node.ignore(&["mask_index_type"]);
+    embed_with(node, node.optional(8), &|_, stored| Ok(stored))
+}
+
+/// Each stored input has a scale 6 places after it, and a zero point 11 places after it.
+fn quantized_embed(node: &Node) -> Result<Vec<Value>> {
+    embed_with(node, None, &|input, levels| {
+        node.apply(
+            Dequantize::default(),
+            &[levels, node.input(input + 6)?, node.input(input + 11)?],
+        )
+    })
+}
+
+/// `real` takes an input's position and some of its elements, and gives the numbers they stand for.
+fn embed_with(
+    node: &Node,
+    positions: Option<Value>,
+    real: &dyn Fn(usize, Value) -> Result<Value>,
+) -> Result<Vec<Value>> {
     let words = node.input(0)?;
-    let positions =
-        node.optional(8).map_or_else(|| node.count_to(node.size_of_axis(words, 1)?), Ok)?;
-    let rows = |table: usize, ids: Value| node.gather(node.input(table)?, ids, 0);
+    let positions = positions.map_or_else(|| node.count_to(node.size_of_axis(words, 1)?), Ok)?;
+    let rows = |table: usize, ids: Value| real(table, node.gather(node.input(table)?, ids, 0)?);
     let mut sum = node.add(rows(2, words)?, rows(3, positions)?)?;
     if let Some(segments) = node.optional(1) {
         sum = node.add(sum, rows(4, segments)?)?;
     }
-    let y = node.apply(configured(node, true)?, &[sum, node.input(5)?, node.input(6)?])?;
+    let y = node.apply(
+        configured(node, true)?,
+        &[sum, real(5, node.input(5)?)?, real(6, node.input(6)?)?],
+    )?;
     let lengths = match node.optional(7) {
         Some(mask) => {
             let counts = node.cast(node.binary(Compare::Equal, mask, 1)?, DType::I32)?;

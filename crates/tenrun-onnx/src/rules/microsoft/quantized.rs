@@ -2,13 +2,18 @@
 //! `Dequantize` and `Quantize`.
 
 use super::*;
-use crate::rules::pooling::{average_pool, global, whole_window_mean};
+use crate::rules::pooling::{average_pool, configured, global, whole_window_mean};
 use crate::rules::quantization::{dequantized, quantized_conv_of, zero_point};
 
 pub fn rules() -> Rules {
     vec![
         rule("DequantizeLinear", 1, crate::rules::quantization::dequantize_linear),
+        many("DynamicQuantizeLSTM", 1, dynamic_lstm),
         rule("DynamicQuantizeMatMul", 1, dynamic_matmul),
+        rule("MatMulInteger16", 1, |node| {
+            let [a, b] = node.inputs()?.map(|it| node.cast(it, DType::I32));
+            node.matmul(a?, b?)
+        }),
         rule("MatMulIntegerToFloat", 1, |node| {
             plus_input(
                 node,
@@ -16,6 +21,7 @@ pub fn rules() -> Rules {
                 6,
             )
         }),
+        rule("NhwcMaxPool", 1, |node| node.forward::<1>(configured(node, Pooling::Max)?)),
         rule("QGemm", 1, gemm),
         rule("QLinearAdd", 1, |node| binary(node, Binary::Add)),
         rule("QLinearAveragePool", 1, |node| on_image(node, |x| average(node, x))),
@@ -121,6 +127,20 @@ pub fn scaled_product(
 fn dynamic_matmul(node: &Node) -> Result<Value> {
     let a = node.apply_many(DynamicQuantize, &[node.input(0)?])?;
     plus_input(node, scaled_product(node, [a[0], a[1], a[2]], operand(node, [1, 2, 3])?)?, 4)
+}
+
+/// The weights are dequantized. The input and the state, which ONNX Runtime rounds to bytes, stay floats.
+fn dynamic_lstm(node: &Node) -> Result<Vec<Value>> {
+    let weights = |levels: usize, scale: usize| {
+        let levels = node.input(levels)?;
+        let parameter = |position: usize| {
+            let shape = [node.size_of_axis(levels, 0)?, node.ints(&[1, -1])];
+            node.reshape_parts(node.cast(node.input(position)?, DType::F32)?, &shape)
+        };
+        let centred = node.sub(node.cast(levels, DType::F32)?, parameter(scale + 1)?)?;
+        node.transpose(node.mul(centred, parameter(scale)?)?, &[0, 2, 1])
+    };
+    crate::rules::recurrence::lstm_layer(node, [weights(1, 8)?, weights(2, 10)?])
 }
 
 fn gemm(node: &Node) -> Result<Value> {

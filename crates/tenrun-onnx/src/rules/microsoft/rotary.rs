@@ -15,17 +15,14 @@ pub fn rotate_at(
 ) -> Result<Value> {
     let [cos, sin] =
         tables.map(|table| node.unsqueeze(node.widen(node.gather(table, positions, 0)?)?, &[1]));
-    let width = Some(turned_width(node, tables[0])?)
-        .filter(|&it| node.known_size(x, 3) != Some(it as usize));
+    let width = turned_width(node, tables[0])?;
+    let is_whole = node.known_number(node.sub(width, node.size_of_axis(x, 3)?)?) == Some(0.0);
+    let width = (!is_whole).then_some(width);
     node.cast_like(rotate(node, node.widen(x)?, [cos?, sin?], width, interleaved)?, x)
 }
 
-fn turned_width(node: &Node, table: Value) -> Result<i64> {
-    let pairs =
-        node.known_size(table, 1).and_then(|pairs| i64::try_from(pairs).ok()?.checked_mul(2));
-    pairs.ok_or_else(|| {
-        unsupported!("the cosines need a fixed number of columns, but are {}", node.fact(table))
-    })
+fn turned_width(node: &Node, table: Value) -> Result<Value> {
+    node.mul(node.size_of_axis(table, 1)?, 2)
 }
 
 /// `[batch, time]` positions that count up from `[batch]` `starts`, one for each step of `x`.
@@ -49,7 +46,9 @@ pub fn embedding(node: &Node) -> Result<Value> {
     let is_packed = node.rank(x)? == 3;
     let split = match is_packed {
         true if width == 0 => {
-            let heads = node.reshape(x, &[0, 0, -1, turned_width(node, tables[0])?])?;
+            let shape =
+                node.concat(&[node.ints(&[0, 0, -1]), turned_width(node, tables[0])?], 0)?;
+            let heads = node.apply(Reshape { zero_copies: true }, &[x, shape])?;
             node.transpose(heads, &[0, 2, 1, 3])?
         }
         true => split_heads(node, x, heads)?,

@@ -101,7 +101,7 @@ fn pooling(node: &Node, pooling: Pooling, rank: usize) -> Result<Pool> {
         pooling,
         taps: spatial(node, "ksize", rank, 1)?,
         window: window(node, rank)?,
-        round_up: false,
+        overhang: Overhang::Never,
     })
 }
 
@@ -113,8 +113,10 @@ fn pool(node: &Node, kind: Pooling, rank: usize) -> Result<Value> {
 /// Positions count through the flattened image, or with `include_batch_in_index` the whole batch.
 fn pool_with_positions(node: &Node) -> Result<Vec<Value>> {
     let (x, Pool { taps, window, .. }) = (node.float_input(0)?, pooling(node, Pooling::Max, 2)?);
-    let pooled = node
-        .apply_many(ArgMaxPool { taps, window, round_up: false, index: PoolIndex::Pixel }, &[x])?;
+    let pooled = node.apply_many(
+        ArgMaxPool { taps, window, overhang: Overhang::Never, index: PoolIndex::Pixel },
+        &[x],
+    )?;
     let mut pixels = pooled[1];
     if node.attributes.flag("include_batch_in_index")? {
         let area = node.mul(node.size_of_axis(x, 1)?, node.size_of_axis(x, 2)?)?;

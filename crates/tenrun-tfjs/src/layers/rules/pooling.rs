@@ -25,7 +25,9 @@ fn pool(layer: &Layer, pooling: Pooling, rank: usize) -> Result<Value> {
     let paddings = [("valid", plain.padding), ("same", Padding::SameUpper)];
     let padding = layer.config.choice("padding", &paddings)?;
     let window = Window { strides: layer.config.sizes("strides", rank, &taps)?, padding, ..plain };
-    on_image(layer, |x| layer.apply(Pool { pooling, taps, window, round_up: false }, &[x]))
+    on_image(layer, |x| {
+        layer.apply(Pool { pooling, taps, window, overhang: Overhang::Never }, &[x])
+    })
 }
 
 fn global(layer: &Layer, reduction: Reduction, rank: i64) -> Result<Value> {
