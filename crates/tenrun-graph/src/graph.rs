@@ -20,7 +20,9 @@ pub struct Graph {
 /// A signature and the block that computes it.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    /// What it takes and gives.
     pub signature: Signature,
+    /// Has an input and an output for each port.
     pub block: Block,
     /// Inner values under the file's own names. Passes do not keep these alive.
     pub(crate) names: HashMap<String, Value>,

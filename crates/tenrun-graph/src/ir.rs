@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub use crate::graph::Entry;
 use crate::{Constant, Fact, Operator};
 
 /// A tensor in a graph: an input, a constant, or a node's output.

@@ -17,6 +17,7 @@ mod graph;
 #[doc(hidden)]
 pub mod ir;
 mod operator;
+mod reach;
 #[doc(hidden)]
 pub mod rewrite;
 mod signature;
@@ -32,6 +33,7 @@ pub use fact::{Content, Fact, Facts};
 pub use graph::Graph;
 pub use ir::Value;
 pub use operator::{Bound, Memory, Operator, evaluate};
+pub use reach::{OutputAxis, Reach};
 pub use signature::{Extent, Port, Signature};
 pub use summary::{Metadata, Summary};
 pub use tenrun_tensor::ErrorKind;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenrun_kernels::Cpu;
 use tenrun_tensor::{DType, Interrupt, Tensor};
 
-use crate::{Constant, Context, Fact, Facts, Result, invalid, unsupported};
+use crate::{Constant, Context, Fact, Facts, OutputAxis, Reach, Result, invalid, unsupported};
 
 /// One kind of computation: a shape rule and an evaluation.
 ///
@@ -75,6 +75,27 @@ pub trait Operator: Any + Debug + Send + Sync {
 
     /// Whether it uses state or chance. Such nodes keep their order, and are never folded or dropped.
     fn is_stateful(&self) -> bool {
+        false
+    }
+
+    /// Whether a [stateful](Self::is_stateful) operator neither changes state nor uses chance.
+    fn only_reads_state(&self) -> bool {
+        false
+    }
+
+    /// What each index along an axis of an output is made from, if it is computed apart from the
+    /// other indices, and in a way that depends on neither its position nor the axis's length.
+    ///
+    /// The answer has an entry for each input; those left off at the end are [`Reach::Whole`].
+    /// `inputs` have passed [`infer`](Self::infer). Scoring relies on this to put rows in one batch,
+    /// so an operator that says nothing makes them run one by one.
+    fn reach(&self, _inputs: &Facts, _axis: OutputAxis) -> Option<Vec<Reach>> {
+        None
+    }
+
+    /// Whether the only output consists of elements of the first input, which may have any type,
+    /// and is never looked at to choose them.
+    fn only_picks(&self) -> bool {
         false
     }
 

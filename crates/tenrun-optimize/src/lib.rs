@@ -18,12 +18,14 @@ mod padding;
 mod quantized;
 mod repeats;
 mod row_updates;
+mod rows;
 mod separable;
 mod simplify;
 mod transposes;
 
 pub use dead_code::remove_dead_code;
 pub use pack::pack_weights;
+pub use rows::Outline;
 use tenrun_graph::{Graph, Result};
 
 type Pass = fn(&mut Graph) -> Result<()>;

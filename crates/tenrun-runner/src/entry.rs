@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tenrun_graph::{Port, Signature};
+use tenrun_optimize::Outline;
 use tenrun_tensor::{ErrorKind, Shape, Tensor};
 
 use crate::machine::Machine;
@@ -12,6 +13,7 @@ use crate::{Error, Result};
 pub struct Entry {
     pub signature: Arc<Signature>,
     pub routine: Routine,
+    pub outline: Outline,
     /// The value of each input that callers may leave out.
     pub defaults: Vec<Option<Tensor>>,
 }

@@ -119,10 +119,11 @@ impl Model {
 impl Shared {
     fn new(mut graph: Graph, options: &Options) -> Result<Self> {
         let cpu = Cpu::new(options.threads.map_or_else(Pool::shared, Pool::new));
+        tenrun_optimize::remove_dead_code(&mut graph);
+        let outline = |entry| tenrun_optimize::Outline::new(entry, &graph.values);
+        let outlines = Vec::from_iter(graph.entries.iter().map(outline));
         if options.optimize {
             tenrun_optimize::optimize(&mut graph)?;
-        } else {
-            tenrun_optimize::remove_dead_code(&mut graph);
         }
         tenrun_optimize::pack_weights(&mut graph, &cpu)?;
 
@@ -130,12 +131,13 @@ impl Shared {
         let mut compiler = Compiler::new(&graph.values);
         let initializer = compiler.compile(&graph.initializer)?;
         let mut entries = Vec::new();
-        for entry in graph.entries {
+        for (entry, outline) in graph.entries.into_iter().zip(outlines) {
             let ports = entry.signature.inputs.iter();
             let defaults = ports.map(|port| port.default.as_ref().map(Constant::load).transpose());
             let defaults = defaults.collect::<Result<_, _>>()?;
             let routine = compiler.compile(&entry.block)?;
-            entries.push(Entry { signature: Arc::new(entry.signature), routine, defaults });
+            let signature = Arc::new(entry.signature);
+            entries.push(Entry { signature, routine, outline, defaults });
         }
         let program = compiler.program;
         let mut machine = Machine::new(&program, cpu.clone());

@@ -59,11 +59,7 @@ fn not_finite(value: &Tensor) -> Result<Option<String>> {
     Ok(position.map(|at| format!("is {} at {:?}", numbers[at], coordinates(value, at))))
 }
 
-pub(crate) fn mismatch(
-    value: &Tensor,
-    expected: &Tensor,
-    tolerance: Tolerance,
-) -> Result<Option<String>> {
+fn mismatch(value: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Result<Option<String>> {
     let is_exact = |dtype: DType| dtype.size().is_none() || dtype.is_complex();
     if value.shape() != expected.shape() {
         return Ok(Some(format!(

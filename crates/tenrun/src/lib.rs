@@ -30,8 +30,8 @@ pub use tenrun_tensor::{
 /// What it takes to add an operator of your own. See [`Loader::operator`].
 pub mod custom {
     pub use tenrun_graph::{
-        Builder, Context, CustomNode, Dim, Error, Fact, Facts, Lowering, Operator, Result, Value,
-        ensure, invalid, unsupported,
+        Builder, Context, CustomNode, Dim, Error, Fact, Facts, Lowering, Operator, OutputAxis,
+        Reach, Result, Value, ensure, invalid, unsupported,
     };
     pub use tenrun_opset::{Rule, Versions, rule, rule_in};
 }

@@ -163,6 +163,8 @@ impl Operator for Binary {
         Ok(vec![broadcast_facts(dtype, operands)?])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -11,6 +11,8 @@ impl Operator for Cast {
         Ok(vec![x.with_dtype(to)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         Ok(inputs[0].cast_into(&mut outputs[0])?)
     }

@@ -22,6 +22,8 @@ impl Operator for Classify {
         Ok(vec![x.with_dtype(DType::Bool)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -53,6 +53,8 @@ impl Operator for Compare {
         Ok(vec![broadcast_facts(DType::Bool, operands)?])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -41,6 +41,8 @@ impl Operator for CastToFloat8 {
         crate::Cast(self.dtype).infer(inputs)
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let layout =
             MiniFloat::of(self.dtype).ok_or_else(|| invalid!("{} is too wide", self.dtype))?;

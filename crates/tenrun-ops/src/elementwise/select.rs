@@ -11,6 +11,8 @@ impl Operator for Select {
         Ok(vec![broadcast_facts(check_same_type([if_true, if_false])?, inputs.iter())?])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let output = &mut outputs[0];
         let runs = Runs::new(output.shape(), [0, 1, 2].map(|input| &inputs[input].shape()[..]));

@@ -168,6 +168,8 @@ impl Operator for Unary {
         Ok(vec![x.clone()])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -67,6 +67,11 @@ impl Operator for ArgMaxPool {
         Ok(vec![Fact::new(dtype, &dims), Fact::new(DType::I64, &dims)])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        // The places may count through the whole batch.
+        axis.kept_if(axis.is(0) && axis.output == 0)
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

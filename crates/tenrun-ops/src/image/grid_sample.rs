@@ -118,6 +118,10 @@ impl Operator for GridSample {
         Ok(vec![result])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.is(0).then(|| vec![Reach::Along(0); 2])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -23,6 +23,23 @@ impl Operator for Gather {
         Ok(vec![replace_axis(x, self.axis, &index_dims[shared..])?])
     }
 
+    fn only_picks(&self) -> bool {
+        true
+    }
+
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let picked = resolve_axis(self.axis, inputs[0].rank()?).ok()?;
+        let added = inputs[1].rank()? - self.batch_axes;
+        Some(match axis.position {
+            at if at < self.batch_axes => vec![Reach::Along(at); 2],
+            at if at < picked => vec![Reach::Along(at)],
+            at if at < picked + added => {
+                vec![Reach::Whole, Reach::Along(at - picked + self.batch_axes)]
+            }
+            at => vec![Reach::Along(at + 1 - added)],
+        })
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (x, indices) = (inputs[0], Indices::of(inputs[1])?);
         let AxisSplit { outer, len, inner } = AxisSplit::new(x.shape(), self.axis)?;

@@ -15,6 +15,15 @@ impl Operator for GatherElements {
         Ok(vec![picked_elements(x, indices, self.axis)?])
     }
 
+    fn only_picks(&self) -> bool {
+        true
+    }
+
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let along = Reach::Along(axis.position);
+        Some(vec![if axis.is(self.axis) { Reach::Whole } else { along }, along])
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         copy_runs(inputs[0], &mut outputs[0], |copy| {
             visit_elements(inputs[0].shape(), inputs[1], self.axis, copy)

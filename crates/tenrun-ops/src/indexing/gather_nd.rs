@@ -14,6 +14,18 @@ impl Operator for GatherNd {
         Ok(vec![picked_slices(x, indices, self.batch_axes)?])
     }
 
+    fn only_picks(&self) -> bool {
+        true
+    }
+
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        Some(match axis.position {
+            at if at < self.batch_axes => vec![Reach::Along(at); 2],
+            at if at + 1 < inputs[1].rank()? => vec![Reach::Whole, Reach::Along(at)],
+            at => vec![Reach::Along(at + inputs[0].rank()? - axis.rank)],
+        })
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         copy_runs(inputs[0], &mut outputs[0], |copy| {
             visit_slices(inputs[0].shape(), inputs[1], self.batch_axes, copy)

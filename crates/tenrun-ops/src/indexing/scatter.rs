@@ -92,6 +92,10 @@ impl Operator for ScatterElements {
         Ok(vec![x.clone()])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        (!axis.is(self.axis)).then(|| vec![Reach::Along(axis.position); 3])
+    }
+
     fn evaluate_in_place(&self, x: &mut Tensor, inputs: &[&Tensor], _: &mut Context) -> Result<()> {
         let shape = x.shape().clone();
         scatter(x, inputs[1], self.reduction, &|visit| {

@@ -41,6 +41,10 @@ impl Operator for SearchSorted {
         Ok(vec![values.with_dtype(DType::I64)])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        (!axis.is(-1)).then(|| vec![Reach::Along(axis.position); 2])
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (dtype, output) = (inputs[0].dtype(), outputs[0].as_mut_slice()?);
         match_types!(dtype, [f32, i32, i64], T => self.search::<T>(inputs[0], inputs[1], output),

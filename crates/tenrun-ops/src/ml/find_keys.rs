@@ -61,6 +61,8 @@ impl Operator for FindKeys {
         Ok(vec![x.with_dtype(DType::I64)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (x, positions) = (inputs[0], outputs[0].as_mut_slice()?);
         let outcome = match self.dtype {

@@ -26,6 +26,8 @@ impl Operator for SquaredDistances {
         Ok(vec![Fact::new(DType::F32, [rows, columns])])
     }
 
+    keeps_apart!(the first axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],
@@ -114,6 +116,8 @@ impl Operator for OneVersusOne {
         ensure!(fits, "{x} has no float32 column for each pair of {classes} classes");
         Ok(vec![Fact::new(DType::F32, [rows, classes.into()])])
     }
+
+    keeps_apart!(the first axis);
 
     fn evaluate(
         &self,

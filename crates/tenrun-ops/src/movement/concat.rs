@@ -31,6 +31,10 @@ impl Operator for Concat {
         Ok(vec![Fact::new(dtype, joined)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        (!axis.is(self.axis)).then(|| vec![Reach::Along(axis.position); inputs.len()])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -16,6 +16,10 @@ impl Operator for Expand {
         Ok(vec![broadcast_facts(x.dtype, [x, &target])?])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        Some(vec![axis.broadcast(&inputs[0]), Reach::Sizes])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

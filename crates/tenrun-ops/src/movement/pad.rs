@@ -74,6 +74,11 @@ impl Operator for Pad {
         Ok(vec![Fact::new(x.dtype, padded.collect::<Result<Vec<_>>>()?)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let pads = inputs.integers(1).ok()??;
+        axis.kept_if(pads[axis.position] == 0 && pads[axis.rank + axis.position] == 0)
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -11,6 +11,11 @@ impl Operator for Require {
         Ok(vec![x.clone()])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        // The flags decide whether there is a result, and not what it is.
+        Some(vec![Reach::Along(axis.position), Reach::Sizes])
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         ensure!(!inputs[1].as_slice::<bool>()?.contains(&false), "{}", self.0);
         outputs[0] = inputs[0].clone();

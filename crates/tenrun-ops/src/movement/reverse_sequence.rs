@@ -23,6 +23,12 @@ impl Operator for ReverseSequence {
         Ok(vec![x.clone()])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let lengths = if axis.is(self.batch_axis) { Reach::Along(0) } else { Reach::Whole };
+        let is_apart = !axis.is(self.time_axis) && inputs[1].rank() == Some(1);
+        is_apart.then(|| vec![Reach::Along(axis.position), lengths])
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (x, lengths) = (inputs[0], Indices::of(inputs[1])?);
         let (batch, time) = (

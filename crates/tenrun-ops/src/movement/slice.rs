@@ -40,6 +40,13 @@ impl Operator for Slice {
         Ok(vec![Fact::new(x.dtype, dims)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let (axes, steps) = (inputs.integers(3).ok()??, inputs.integers(4).ok()??);
+        // A forward slice that is as long as its axis is all of it.
+        let is_reversed = axes.iter().zip(steps).any(|(&own, step)| axis.is(own) && step < 0);
+        (!is_reversed).then(|| vec![Reach::Along(axis.position), Reach::Whole, Reach::Sizes])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

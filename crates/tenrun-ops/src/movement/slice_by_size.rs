@@ -42,6 +42,10 @@ impl Operator for SliceBySize {
         Ok(vec![Fact::new(x.dtype, dims)])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        Some(vec![Reach::Along(axis.position), Reach::Whole, Reach::Sizes])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -47,6 +47,10 @@ impl Operator for Split {
         sizes.into_iter().map(|size| replace_axis(x, self.axis, &[size])).collect()
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(!axis.is(self.axis))
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -15,6 +15,10 @@ impl Operator for Tile {
         Ok(vec![Fact::new(x.dtype, tiled.collect::<Result<Vec<_>>>()?)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        Some(vec![axis.broadcast(&inputs[0]), Reach::Sizes])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -18,6 +18,10 @@ impl Operator for Transpose {
         Ok(vec![Fact::new(x.dtype, order.iter().map(dim))])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        Some(vec![Reach::Along(self.permutation[axis.position])])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -23,6 +23,10 @@ impl Operator for TransposeBy {
         }
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        Transpose::from_signed(&inputs.integers(1).ok()??).ok()?.reach(inputs, axis)
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

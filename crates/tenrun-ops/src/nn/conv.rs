@@ -82,6 +82,8 @@ impl Operator for Conv {
         self.infer_with(weights, inputs, 2)
     }
 
+    keeps_apart!(the first axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -87,6 +87,8 @@ impl Operator for ConvTranspose {
         self.infer_with(weights, inputs, 2)
     }
 
+    keeps_apart!(the first axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

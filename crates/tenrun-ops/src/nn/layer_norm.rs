@@ -59,6 +59,8 @@ impl Operator for LayerNorm {
         Ok(vec![x.clone()])
     }
 
+    keeps_apart!(all but the last axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -141,6 +141,18 @@ impl Operator for MatMul {
         self.infer_with(b, inputs, 2)
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let (a, b) = (inputs[0].rank()?, inputs[1].rank()?);
+        let factors = match (a, b, axis.rank - axis.position) {
+            (_, 1, _) => [Reach::Along(axis.position), Reach::Whole],
+            (1, ..) => return None,
+            (_, _, 1) => [Reach::Whole, Reach::Along(b - 1 - usize::from(self.transpose_b))],
+            (_, _, 2) => [Reach::Along(a - 2), Reach::Whole],
+            _ => [axis.broadcast(&inputs[0]), axis.broadcast(&inputs[1])],
+        };
+        Some(factors.into_iter().chain(axis.elementwise(&inputs[2..])?).collect())
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -96,6 +96,8 @@ impl Operator for Pool {
         Ok(vec![Fact::new(check_numbers([x])?, dims)])
     }
 
+    keeps_apart!(the first axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -45,6 +45,10 @@ impl Operator for Softmax {
         Ok(vec![x.clone()])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(!axis.is(self.axis))
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -42,6 +42,10 @@ impl Operator for Determinant {
         Ok(vec![replace_axis(&replace_axis(x, -1, &[])?, -1, &[])?])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(true)
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

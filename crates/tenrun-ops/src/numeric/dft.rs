@@ -105,6 +105,10 @@ impl Operator for Dft {
         Ok(vec![Fact::new(x.dtype, dims)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(!axis.is(-1) && !axis.is(integer(inputs.value(1)?).ok()?))
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

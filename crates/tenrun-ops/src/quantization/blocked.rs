@@ -64,6 +64,8 @@ impl Operator for BlockedMatMul {
         product_fact(&self.0, x)
     }
 
+    keeps_apart!(all but the last axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -92,6 +92,17 @@ impl Operator for IntegerMatMul {
         infer_product(&MatMul::default(), inputs)
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let has_one_zero_point = inputs[2..].iter().all(|it| it.element_count() == 1.into());
+        // A zero point for each column of a matrix serves every row alike.
+        let is_dense = inputs[2].element_count() == 1.into()
+            && inputs[1].rank() == Some(2)
+            && inputs[3].rank() == Some(1)
+            && !axis.is(-1);
+        let factors = Facts::new(&inputs[..2], &[]);
+        MatMul::default().reach(&factors, axis).filter(|_| has_one_zero_point || is_dense)
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],
@@ -114,6 +125,8 @@ impl Operator for IntegerConv {
         ensure!(is_single, "the input must have one zero point, but has {zero_point}");
         infer_product(&self.plain(), inputs)
     }
+
+    keeps_apart!(the first axis);
 
     fn evaluate(
         &self,

@@ -29,6 +29,12 @@ impl Operator for Quantize {
         Ok(vec![x.with_dtype(check_numbers([zero_point])?)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let has_one_scale = inputs[1].element_count() == 1.into();
+        let Granularity { axis: scaled, block_size } = self.granularity;
+        axis.kept_if(has_one_scale || (block_size == 0 && !axis.is(scaled)))
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],
@@ -95,6 +101,12 @@ impl Operator for Dequantize {
         check_numbers([x, zero_point])?;
         self.granularity.check(x, scale, zero_point)?;
         Ok(vec![x.with_dtype(scale.dtype)])
+    }
+
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let has_one_scale = inputs[1].element_count() == 1.into();
+        let Granularity { axis: scaled, block_size } = self.granularity;
+        axis.kept_if(has_one_scale || (block_size == 0 && !axis.is(scaled)))
     }
 
     fn evaluate(

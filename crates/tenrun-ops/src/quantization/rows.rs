@@ -14,6 +14,8 @@ impl Operator for RoundRows {
         Ok(vec![x.clone()])
     }
 
+    keeps_apart!(all but the last axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

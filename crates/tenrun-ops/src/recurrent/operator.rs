@@ -198,6 +198,15 @@ impl Operator for Recurrent {
         Ok(results)
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        // The sequence has the batch second, and the last states have it first.
+        let along = |input: usize, axis| {
+            if inputs[input].rank() == Some(1) { Reach::Whole } else { Reach::Along(axis) }
+        };
+        let is_batch = axis.position == usize::from(axis.output == 0);
+        is_batch.then(|| vec![Reach::Along(1), along(1, 1), along(2, 0), along(3, 0)])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -69,6 +69,12 @@ impl Operator for ArgReduce {
         Ok(vec![result])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let reduced = resolve_axis(integer(inputs.value(1)?).ok()?, inputs[0].rank()?).ok()?;
+        let at = axis.position + usize::from(!self.keep_axis && axis.position >= reduced);
+        (at != reduced).then(|| vec![Reach::Along(at)])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -47,6 +47,10 @@ impl Operator for CumulativeReduce {
         Ok(vec![x.clone()])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(!axis.is(integer(inputs.value(1)?).ok()?))
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -15,6 +15,10 @@ impl Operator for CumulativeLogSumExp {
         Ok(vec![x.clone()])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(!axis.is(self.axis))
+    }
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let mut totals = inputs[0].cast(DType::F64)?;
         let values = totals.as_mut_slice::<f64>()?;

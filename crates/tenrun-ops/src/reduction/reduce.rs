@@ -134,6 +134,12 @@ impl Operator for Reduce {
         Ok(vec![Fact::new(x.dtype, result)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let reduced = axis_flags(&inputs.integers(1).ok()??, inputs[0].rank()?).ok()?;
+        let mut kept = (0..reduced.len()).filter(|&at| self.keep_axes || !reduced[at]);
+        kept.nth(axis.position).filter(|&at| !reduced[at]).map(|at| vec![Reach::Along(at)])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -64,6 +64,10 @@ impl Operator for TopK {
         Ok(vec![values.clone(), values.with_dtype(DType::I64)])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(!axis.is(self.axis))
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

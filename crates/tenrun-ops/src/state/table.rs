@@ -98,6 +98,14 @@ impl Operator for TableFind {
         Ok(vec![keys.with_dtype(default.dtype)])
     }
 
+    fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        axis.kept_if(true)
+    }
+
+    fn only_reads_state(&self) -> bool {
+        true
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],
@@ -140,6 +148,10 @@ impl Operator for TableSize {
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         inputs.exactly::<0>()?;
         Ok(vec![Fact::scalar(DType::I64)])
+    }
+
+    fn only_reads_state(&self) -> bool {
+        true
     }
 
     fn evaluate(&self, _: &[&Tensor], outputs: &mut [Tensor], context: &mut Context) -> Result<()> {

@@ -18,6 +18,10 @@ impl Operator for ReadVariable {
         Ok(vec![self.fact.clone()])
     }
 
+    fn only_reads_state(&self) -> bool {
+        true
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

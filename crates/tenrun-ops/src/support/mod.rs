@@ -9,6 +9,7 @@ mod indices;
 mod named_enum;
 mod number;
 mod order;
+mod reach;
 #[cfg(test)]
 pub(crate) mod testing;
 mod view_operator;
@@ -28,8 +29,10 @@ pub(crate) use named_enum::named_enum;
 pub(crate) use number::{Number, check_numbers, check_same_type, match_number, widened};
 pub use order::Extreme;
 pub(crate) use order::sort_key;
+pub(crate) use reach::keeps_apart;
 pub(crate) use tenrun_graph::{
     Context, Dim, Fact, Facts, Memory, Operator, Result, ensure, invalid, unsupported,
 };
+pub(crate) use tenrun_graph::{OutputAxis, Reach};
 pub(crate) use tenrun_tensor::{DType, Element, Real, Shape, Tensor, match_types};
 pub(crate) use view_operator::evaluated_as_view;

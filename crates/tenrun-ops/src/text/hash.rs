@@ -15,6 +15,8 @@ impl Operator for HashToBucket {
         Ok(vec![x.with_dtype(DType::I64)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let strings = inputs[0].as_slice::<ByteString>()?;
         for (bucket, string) in outputs[0].as_mut_slice::<i64>()?.iter_mut().zip(strings) {

@@ -13,6 +13,8 @@ impl Operator for JoinStrings {
         Ok(vec![broadcast_facts(DType::String, operands)?])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         // Broadcasting repeats every string of an operand equally often.
         let mut bytes = 0usize;

@@ -99,6 +99,8 @@ impl Operator for CountNgrams {
         }
     }
 
+    keeps_apart!(all but the last axis);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (tokens, length) = (tokens(inputs[0])?, inputs[0].shape().last().copied().unwrap_or(1));
         for (row, counts) in outputs[0].as_mut_slice()?.chunks_mut(self.width).enumerate() {

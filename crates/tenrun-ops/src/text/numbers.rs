@@ -11,6 +11,8 @@ impl Operator for FormatNumbers {
         Ok(vec![x.with_dtype(DType::String)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         fn write<T: Real + ToString>(x: &Tensor) -> Result<Tensor> {
             let numbers = x.cast_to_vec::<T>()?;
@@ -38,6 +40,8 @@ impl Operator for ParseNumbers {
         ensure!(is_real(dtype), "cannot read strings as {dtype}");
         Ok(vec![x.with_dtype(dtype)])
     }
+
+    keeps_apart!(elements);
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let texts = texts(inputs[0])?.into_iter().map(str::trim);

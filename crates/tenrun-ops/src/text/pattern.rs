@@ -47,6 +47,8 @@ impl Operator for MatchPattern {
         Ok(vec![x.with_dtype(DType::Bool)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         for (matches, text) in outputs[0].as_mut_slice()?.iter_mut().zip(texts(inputs[0])?) {
             *matches = self.0.is_match(text);

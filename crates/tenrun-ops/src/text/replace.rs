@@ -64,6 +64,8 @@ impl Operator for ReplacePattern {
         Ok(vec![x.clone()])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let mut budget = TextBudget::default();
         for (result, text) in

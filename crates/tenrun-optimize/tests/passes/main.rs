@@ -8,5 +8,6 @@ mod harness;
 mod quantized;
 mod random_graphs;
 mod row_updates;
+mod rows;
 mod separable;
 mod transposes;

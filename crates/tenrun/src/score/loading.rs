@@ -1,4 +1,4 @@
-//! Loads a job's model, and notes what a job needs to know of its files and graph.
+//! Loads a job's model, and notes what a job needs to know of its files.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,10 +6,8 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use crc32c::Crc32cWriter;
-use tenrun_graph::ir::Node;
-use tenrun_graph::{Error, Graph};
+use tenrun_graph::Error;
 use tenrun_io::{Blob, ModelFile};
-use tenrun_ops::{DynamicQuantize, ReadVariable, TableFind, TableSize};
 use tenrun_tensor::Budget;
 
 use super::io_error;
@@ -20,8 +18,6 @@ pub struct LoadedModel {
     name: String,
     /// All that the model was read from.
     files: Vec<Blob>,
-    /// The signatures in which an operator makes a row's result depend on the other rows.
-    pub mixing_signatures: Vec<String>,
     /// Covers the job's data as well as the model.
     pub budget: Budget,
 }
@@ -51,31 +47,14 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         };
         let file = ModelFile::new(&name, main.clone(), siblings, None)?;
         let graph = loader.graph(&file)?;
-        let mixing_signatures = mixing_signatures(&graph);
         let model = loader.prepare(graph, file.format()).map_err(flatten)?;
         let siblings: BTreeMap<_, _> = opened.try_iter().collect();
         let files = [main].into_iter().chain(siblings.into_values()).collect();
-        Ok(LoadedModel { model, name, files, mixing_signatures, budget: Budget::current() })
+        Ok(LoadedModel { model, name, files, budget: Budget::current() })
     })
 }
 
 /// The runner's error as the kind of error that can be given a place.
 pub fn flatten(error: crate::Error) -> Error {
     Error::new(error.kind(), error)
-}
-
-fn mixing_signatures(graph: &Graph) -> Vec<String> {
-    let mixing = graph.entries.iter().filter(|entry| {
-        let mut found = false;
-        entry.block.visit(&mut |node| found |= mixes_rows(node));
-        found
-    });
-    mixing.map(|entry| entry.signature.key.clone()).collect()
-}
-
-fn mixes_rows(node: &Node) -> bool {
-    let only_reads_state =
-        node.is::<ReadVariable>() || node.is::<TableFind>() || node.is::<TableSize>();
-    node.is::<DynamicQuantize>()
-        || node.operator().is_some_and(|operator| operator.is_stateful() && !only_reads_state)
 }

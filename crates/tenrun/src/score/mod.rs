@@ -27,6 +27,7 @@ mod record;
 mod reshape;
 mod rows;
 mod scorer;
+mod sharing;
 mod source;
 
 pub use encode::OutputFormat;

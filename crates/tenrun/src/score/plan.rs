@@ -1,21 +1,22 @@
 //! What the first good records settle for the whole job.
 
 use tenrun_graph::{Extent, Port, Result, Signature, ensure};
-use tenrun_tensor::{DType, Tensor};
+use tenrun_tensor::Tensor;
 
 use super::chunk::{Chunk, ChunkSize};
 use super::encode::{Encoder, Field};
 use super::rows::{Reading, Rows};
 use super::scorer::Scorer;
-use crate::comparison::{Tolerance, mismatch};
+use super::sharing::Sharing;
 
-/// How many rows are run both alone and together, to see whether that matters.
+/// How many rows are run both alone and together, to see which outputs have a row for each.
 const TRIAL_ROWS: usize = 3;
-const ROUNDING: Tolerance = Tolerance { absolute: 1e-6, relative: 1e-3 };
 
 pub struct Plan {
     pub reading: Reading,
+    /// The most rows in one call.
     pub batch: usize,
+    sharing: Sharing,
     /// For each output, whether its first axis runs over the batch. If not, all of it is the row.
     pub row_axes: Vec<bool>,
     pub encoder: Encoder,
@@ -54,10 +55,7 @@ impl Plan {
         let row_axes = Vec::from_iter(scorer.signature.outputs.iter().enumerate().map(row_axis));
         let together = together.filter(|_| !row_axes.contains(&false));
         let batch = match (together, scorer.options.batch) {
-            (Some(_), Some(_)) => scorer.chunk_size.batch,
-            (Some(together), None) if !scorer.mixes_rows && agree(&together, &alone)? => {
-                scorer.chunk_size.batch
-            }
+            (Some(_), _) => scorer.chunk_size.batch,
             (None, Some(asked)) if asked.get() > 1 => {
                 tracing::warn!(
                     "this model cannot give a row for each of a batch, so rows run alone"
@@ -70,25 +68,17 @@ impl Plan {
         let mut fields = Vec::new();
         rows.fields(0, (&alone[0], 0), &row_axes, &mut fields);
         let encoder = Encoder::new(scorer.format, &scorer.options, &scorer.signature, &fields)?;
-        Ok(Self { reading, batch, row_axes, encoder })
+        Ok(Self { reading, batch, sharing: Sharing::default(), row_axes, encoder })
     }
-}
 
-fn agree(together: &[Tensor], alone: &[Vec<Tensor>]) -> Result<bool> {
-    for (row, outputs) in alone.iter().enumerate() {
-        for (batched, single) in together.iter().zip(outputs) {
-            let (batched, single) =
-                (Field::row(batched, row).values(), Field::row(single, 0).values());
-            if batched.dtype() != DType::Variant
-                && mismatch(&batched.to_tensor()?, &single.to_tensor()?, ROUNDING)
-                    .map_err(super::loading::flatten)?
-                    .is_some()
-            {
-                return Ok(false);
-            }
+    /// Whether some rows of one shape may run together: the user asked for batches, or the graph
+    /// shows that no row's result depends on the others.
+    pub fn may_share(&self, scorer: &Scorer, rows: &Rows, batch: &[usize]) -> Result<bool> {
+        if batch.len() == 1 || scorer.options.batch.is_some() {
+            return Ok(true);
         }
+        self.sharing.is_safe(&scorer.model, &scorer.signature.key, &rows.input_shapes(batch))
     }
-    Ok(true)
 }
 
 /// Batches that fit the cache, and chunks with enough work to be worth handing to a thread.

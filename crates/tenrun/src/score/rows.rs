@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use tenrun_graph::{Extent, Port, Result, ensure};
-use tenrun_tensor::{DType, Tensor};
+use tenrun_tensor::{DType, Shape, Tensor};
 
 use super::binding::Binding;
 use super::chunk::Chunk;
@@ -112,6 +112,14 @@ impl<'a> Rows<'a> {
     pub fn compare_shapes(&self, first: usize, second: usize) -> Ordering {
         let shapes = |row| self.columns.iter().map(move |column| column.shape(row));
         shapes(first).cmp(shapes(second))
+    }
+
+    /// The name and shape of each input in a call on some rows of one shape.
+    pub fn input_shapes(&self, rows: &[usize]) -> Vec<(&str, Shape)> {
+        let size = [self.reading.padded(rows.len())];
+        let shape = |column: &Column| size.iter().chain(column.shape(rows[0])).copied().collect();
+        let names = self.reading.inputs.iter().map(|input| &*input.port.name);
+        names.zip(self.columns.iter().map(shape)).collect()
     }
 
     /// Calls the model, from its initial state, on rows of one shape.

@@ -19,7 +19,6 @@ const DECODED_BYTES: usize = 8 << 20;
 pub struct Scorer {
     pub model: Model,
     pub signature: Signature,
-    pub mixes_rows: bool,
     pub budget: Budget,
     pub options: Options,
     pub format: OutputFormat,
@@ -49,27 +48,16 @@ impl Scorer {
         format: OutputFormat,
         skips_bad_records: bool,
     ) -> Result<Self> {
-        let LoadedModel { model, mixing_signatures, budget, .. } = loaded;
+        let LoadedModel { model, budget, .. } = loaded;
         let signature = match &options.signature {
             Some(key) => model.signature(key),
             None => model.default_signature(),
         };
         let signature = signature.map_err(flatten)?.clone();
         check_names(&options, &signature)?;
-        let mixes_rows = mixing_signatures.contains(&signature.key);
         let chunk_size = plan::chunk_size(&signature, options.batch.map(usize::from))?;
         let plan = OnceLock::new();
-        Ok(Self {
-            model,
-            signature,
-            mixes_rows,
-            budget,
-            options,
-            format,
-            skips_bad_records,
-            chunk_size,
-            plan,
-        })
+        Ok(Self { model, signature, budget, options, format, skips_bad_records, chunk_size, plan })
     }
 
     /// The names that features are looked for under.
@@ -112,7 +100,7 @@ impl Scorer {
             let is_full =
                 rows.size_in_bytes() > DECODED_BYTES && rows.len().is_multiple_of(plan.batch);
             if is_full || index + 1 == chunk.len() {
-                let results = run(plan, &rows)
+                let results = run(self, plan, &rows)
                     .map_err(|(row, it)| chunk.locate(rows.record_index(row), it))?;
                 encode(plan, &rows, results, &mut bytes, &mut faults);
                 rows.truncate(0);
@@ -148,13 +136,17 @@ fn ends_job(error: &Error) -> bool {
 }
 
 /// Rows are grouped by shape and never padded in length, which would change their results.
-fn run(plan: &Plan, rows: &Rows) -> Result<Results, (usize, Error)> {
+fn run(scorer: &Scorer, plan: &Plan, rows: &Rows) -> Result<Results, (usize, Error)> {
     let mut order = Vec::from_iter(0..rows.len());
     order.sort_by(|&first, &second| rows.compare_shapes(first, second));
     let groups = order.chunk_by(|&first, &second| rows.compare_shapes(first, second).is_eq());
     let mut batches = Vec::from_iter(groups.flat_map(|group| group.chunks(plan.batch)));
     let mut results = Results { calls: Vec::new(), places: vec![Ok((0, 0)); rows.len()] };
     while let Some(batch) = batches.pop() {
+        if !plan.may_share(scorer, rows, batch).map_err(|error| (batch[0], error))? {
+            batches.extend(batch.chunks(1));
+            continue;
+        }
         let check =
             |it: Vec<_>| rows.check_row_counts(&it, &plan.row_axes, batch.len()).map(|()| it);
         match (rows.run(batch).and_then(check), batch) {

@@ -47,6 +47,13 @@ fn rows_that_would_affect_each_other_run_alone_unless_a_batch_is_asked_for() {
 }
 
 #[test]
+fn equal_rows_at_the_start_do_not_hide_that_rows_mix() {
+    let rows = "[2,2,2]\n".repeat(20) + "[4,10,7]\n";
+    let found = Folder::new().score_text("centred.onnx", "a.jsonl", rows);
+    assert_eq!(found, "{\"y\":[0.0,0.0,0.0]}\n".repeat(21));
+}
+
+#[test]
 fn each_row_starts_from_the_initial_state() {
     let found = Folder::new().score_text(
         "shared_variable.tflite --signature accumulate",

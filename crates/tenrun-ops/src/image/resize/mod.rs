@@ -186,6 +186,22 @@ impl Operator for Resize {
         Ok(vec![Fact::new(x.dtype, dims)])
     }
 
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        let Some(at) = self.positions(axis.rank).ok()?.iter().position(|&it| it == axis.position)
+        else {
+            return axis.kept_if(true);
+        };
+        let target = match self.target {
+            ResizeTarget::Sizes => Reach::Sizes,
+            ResizeTarget::Scales if floats(inputs.value(1)?).ok()?.get(at) == Some(&1.0) => {
+                Reach::Whole
+            }
+            _ => return None,
+        };
+        let is_crop = matches!(self.coordinates, Coordinates::Crop { .. });
+        (!is_crop).then(|| vec![Reach::Along(axis.position), target])
+    }
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],

@@ -148,6 +148,8 @@ impl Operator for Forest {
         Ok(vec![Fact::new(x.dtype, [rows, self.targets.into()])])
     }
 
+    keeps_apart!(the first axis);
+
     fn evaluate(
         &self,
         inputs: &[&Tensor],
