@@ -101,6 +101,17 @@ impl Model {
         to_dictionary(py, signature.outputs.iter().map(|port| &*port.name).zip(outputs.into_vec()))
     }
 
+    #[pyo3(signature = (shapes, *, signature=None))]
+    fn why_rows_mix(
+        &self,
+        py: Python<'_>,
+        shapes: BTreeMap<String, Vec<usize>>,
+        signature: Option<&str>,
+    ) -> PyResult<Option<String>> {
+        let key = &self.chosen(signature)?.key;
+        py.detach(|| self.0.why_rows_mix(key, shapes)).or_raise()
+    }
+
     #[pyo3(signature = (signature=None))]
     fn runner(&self, signature: Option<&str>) -> PyResult<Runner> {
         Runner::new(Arc::new(Mutex::new(self.0.interpreter())), &self.chosen(signature)?.key)

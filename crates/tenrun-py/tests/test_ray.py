@@ -48,6 +48,70 @@ def test_a_datasource_feeds_a_predictor(tmp_path):
     assert rows == [(row, [2 * row, 0]) for row in range(500)]
 
 
+def predicted(model, rows, column="x", **options):
+    predictor = tenrun.ray.Predictor(f"scoring/{model}.onnx", **options)
+    return predictor({"id": np.arange(len(rows)), column: rows})
+
+
+@pytest.mark.parametrize("model", ["linear", "fixed_batch", "no_batch"])
+@pytest.mark.parametrize("count", [1, 4, 11])
+def test_a_predictor_suits_any_declared_batch(model, count):
+    x = np.arange(3.0 * count).reshape(count, 3)
+    found = predicted(model, x)
+    assert found["id"].tolist() == list(range(count))
+    assert found["y"].tolist() == (x @ [[1, 0], [1, 0], [1, 2]]).tolist()
+
+
+def test_a_predictors_rows_mix_only_if_a_batch_is_asked_for():
+    x = np.array([[0, 1, 255], [0, 1, 255], [0, 0, 25500]], np.float32)
+    assert predicted("dynamic", x)["y"].tolist() == x.tolist()
+    assert predicted("dynamic", x, batch=3)["y"][0].tolist() == [0, 0, 300]
+    assert predicted("centred", x)["y"].tolist() == [[0, 0, 0]] * 3
+
+
+def test_a_predictor_calls_a_usual_model_once_for_each_shape(monkeypatch):
+    calls, run = [], tenrun.Model.run
+
+    def counted(model, inputs, **options):
+        calls.append(inputs["ids"].shape)
+        return run(model, inputs, **options)
+
+    monkeypatch.setattr(tenrun.Model, "run", counted)
+    ids = np.fromiter(map(np.array, [[1, 3], [4], [0, 2], [2]]), object)
+    found = predicted("tokens", ids, "ids")
+    assert calls == [(2, 2), (2, 1)]
+    assert found["mean"].tolist() == [20, 40, 10, 20]
+    assert [it.tolist() for it in found["each"]] == [[10, 30], [40], [0, 20], [20]]
+
+
+def test_a_predictor_keeps_maps_and_outputs_without_a_batch_axis_with_their_rows():
+    found = predicted("positives", np.array([[1.0, 0, 2], [0, 0, 0], [0, 5, 0]]))
+    assert [it.tolist() for it in found["y"]] == [[1, 2], [], [5]]
+    found = predicted("classes", np.array([[0.25, 0.75], [1, 0]]))
+    assert list(found["odds"]) == [{"no": 0.25, "yes": 0.75}, {"no": 1, "yes": 0}]
+
+
+def test_a_datasource_keeps_to_rays_block_size_and_row_limit(tmp_path):
+    np.save(tmp_path / "in.npy", np.ones((100, 5000), np.int64))
+    tenrun.score("scoring/tokens.onnx", tmp_path / "in.npy", tmp_path / "rows.pbr")
+    source = tenrun.ray.RecordDatasource(tmp_path / "rows.pbr")
+    context = ray.data.DataContext.get_current().copy()
+    context.target_max_block_size = 210_000  # A row has 20,000 bytes of floats.
+    (task,) = source.get_read_tasks(1, data_context=context)
+    assert [len(block) for block in task()] == [10] * 10
+    tasks = source.get_read_tasks(2, per_task_row_limit=7)
+    assert [sum(map(len, task())) for task in tasks] == [7, 7]
+
+
+def test_a_url_is_not_taken_for_a_path(tmp_path):
+    url, model, data = "s3://bucket/rows", "scoring/linear.onnx", "scoring/rows.csv"
+    with pytest.raises(tenrun.UnsupportedError, match=url):
+        tenrun.ray.RecordDatasource(url)
+    for paths in (url, data, tmp_path), (model, [url], tmp_path), (model, data, url):
+        with pytest.raises(tenrun.UnsupportedError, match=url):
+            tenrun.ray.score(*paths, shards=1)
+
+
 def worker_that_writes(path):
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):

@@ -81,6 +81,10 @@ class Model:
         timeout: float | None = None,
     ) -> dict[str, Any]:
         """Runs from the model's initial state."""
+    def why_rows_mix(
+        self, shapes: dict[str, Sequence[int]], *, signature: str | None = None
+    ) -> str | None:
+        """Why a row's result might depend on its batch, for inputs of these shapes."""
     def runner(self, signature: str | None = None) -> Runner: ...
 
 @final
