@@ -27,7 +27,18 @@ pub(crate) struct Rules(Table<Lower>);
 
 impl Rules {
     /// TF.js files name no versions, so the latest rule serves all.
+    ///
+    /// An operation without a rule may have a user's rule for its class: a custom layer that saves
+    /// no `trainable` looks like an operation too.
     pub fn find(&self, domain: &str, name: &str) -> Option<&Lower> {
+        self.latest(domain, name).or_else(|| {
+            let class =
+                name.strip_prefix("ops.").or(name.starts_with("tf.").then_some("TFOpLambda"));
+            self.latest(domain, class?).filter(|rule| matches!(rule, Lower::Custom(_)))
+        })
+    }
+
+    fn latest(&self, domain: &str, name: &str) -> Option<&Lower> {
         let versions = self.0.supported_versions(name, domain);
         self.0.resolve_version(name, domain, versions.last()?.first()).ok()
     }

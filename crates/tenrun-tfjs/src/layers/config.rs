@@ -1,7 +1,9 @@
 //! One layer's entry in a Keras configuration, in any dialect.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::rules::is_only_a_layer;
 use crate::json::{FromJson, elements, read};
 use crate::prelude::*;
 
@@ -24,6 +26,37 @@ impl<'a> Config<'a> {
             entry,
             options,
         })
+    }
+
+    /// Whether this is one of Keras 3's operations, which it lists among the layers.
+    ///
+    /// Eleven have a layer's class name, and the HDF5 format leaves out their module. But those
+    /// layers say whether they are trainable, and no operation does.
+    pub fn is_operation(&self) -> bool {
+        let is_called_in_keras_3 = self.entry["inbound_nodes"][0].get("args").is_some();
+        is_called_in_keras_3 && !self.has("trainable") && !is_only_a_layer(self.class)
+    }
+
+    /// The TensorFlow function, if this is the layer in which Keras 2 wraps one.
+    fn wrapped_function(&self) -> Option<&'a str> {
+        let wraps = matches!(self.class, "TFOpLambda" | "SlicingOpLambda");
+        self.options["function"].as_str().filter(|_| wraps)
+    }
+
+    /// Such as `Dense`, `ops.Add` or `tf.math.add`.
+    pub fn rule_name(&self) -> Cow<'a, str> {
+        match self.wrapped_function() {
+            Some(function) => format!("tf.{function}").into(),
+            None if self.is_operation() => format!("ops.{}", self.class).into(),
+            None => self.class.into(),
+        }
+    }
+
+    /// Whether its calls have constants, or tensors by name.
+    pub fn takes_arguments(&self) -> bool {
+        let attention =
+            ["AdditiveAttention", "Attention", "GroupedQueryAttention", "MultiHeadAttention"];
+        self.is_operation() || self.wrapped_function().is_some() || attention.contains(&self.class)
     }
 
     /// An option; ask for an `Option` where it may be null or absent.

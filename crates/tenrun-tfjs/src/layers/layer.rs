@@ -1,11 +1,12 @@
 //! One call of a layer, as its rule sees it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 
 use tenrun_graph::{CustomNode, Error, Lowering, StateId};
 
+use super::arguments::Arguments;
 use super::config::Config;
 use super::rules::{Lower, Masks};
 use super::weight_names::{Path, WeightNames};
@@ -36,6 +37,8 @@ pub(super) struct Shared<'a> {
     pub is_keras_3: bool,
     /// The state of stateful layers, which all calls of a layer share.
     pub states: RefCell<HashMap<(Path, usize), StateId>>,
+    /// The values whose masks later layers no longer see.
+    pub unmasked: RefCell<HashSet<Value>>,
 }
 
 /// It dereferences to the builder.
@@ -43,6 +46,8 @@ pub(super) struct Shared<'a> {
 pub(crate) struct Layer<'a> {
     pub(super) config: Config<'a>,
     pub(super) inputs: Vec<Signal>,
+    /// Empty, unless the layer [takes them](Config::takes_arguments).
+    pub(super) arguments: Arguments<'a>,
     pub(super) path: Path,
     shared: &'a Shared<'a>,
     /// Counts through a wrapper and all that it holds.
@@ -67,7 +72,8 @@ impl<'a> Layer<'a> {
         weights_taken: &'a Cell<usize>,
     ) -> Self {
         let path = Path { names: vec![config.name.into()], ..Path::default() };
-        Self { config, inputs, path, shared, weights_taken, is_fetchable: true }
+        let arguments = Arguments::default();
+        Self { config, inputs, arguments, path, shared, weights_taken, is_fetchable: true }
     }
 
     /// Whether to follow Keras where it differs from TF.js, which cannot load such a file.
@@ -111,14 +117,27 @@ impl<'a> Layer<'a> {
         *states.entry((self.path.clone(), position)).or_insert_with(|| self.new_state())
     }
 
+    /// Takes the masks off the inputs, for every layer that reads them after this one.
+    pub(super) fn use_up_masks(&self) {
+        self.shared.unmasked.borrow_mut().extend(self.inputs.iter().map(|input| input.value));
+    }
+
+    /// An earlier output, with its mask unless that is used up.
+    pub(super) fn read(&self, signal: Signal) -> Signal {
+        let is_unmasked = self.shared.unmasked.borrow().contains(&signal.value);
+        if is_unmasked { signal.value.into() } else { signal }
+    }
+
     /// Calls one of this model's layers, for the time that `number` counts from 0.
     pub(super) fn call(
         &self,
         config: Config<'a>,
         inputs: Vec<Signal>,
+        arguments: &Arguments<'a>,
         number: usize,
     ) -> Result<Vec<Signal>> {
         let mut layer = self.inner(config, inputs);
+        layer.arguments = arguments.given(&layer.inputs);
         layer.is_fetchable = self.is_fetchable && number == 0;
         if self.is_fetchable || self.path.owners <= 1 {
             layer.path.owners = 1;
@@ -136,7 +155,14 @@ impl<'a> Layer<'a> {
         let mut path = self.path.clone();
         path.names.push(config.name.into());
         path.owners += 1;
-        Self { config, inputs, path, is_fetchable: false, ..*self }
+        Self { config, inputs, arguments: Arguments::default(), path, is_fetchable: false, ..*self }
+    }
+
+    /// A part of this layer that has weights under its own name, but no configuration.
+    pub(super) fn part(&self, name: &'a str) -> Self {
+        let mut config = self.config;
+        config.name = name;
+        self.inner(config, Vec::new())
     }
 
     /// Applies the rule of the layer's class.
@@ -144,25 +170,28 @@ impl<'a> Layer<'a> {
         self.count_node()?;
         self.set_origin(self.config.name);
         self.apply_rule().map_err(|error| {
-            error.at(format_args!("layer {:?} ({})", self.config.name, self.config.class))
+            error.at(format_args!("layer {:?} ({})", self.config.name, self.config.rule_name()))
         })
     }
 
     fn apply_rule(&self) -> Result<Vec<Signal>> {
-        match self.shared.rules.find(Importer::LAYERS, self.config.class) {
+        let name = self.config.rule_name();
+        let outputs = match self.shared.rules.find(Importer::LAYERS, &name) {
             Some(importer::Lower::Layer(Lower::Simple(lower, masks))) => {
                 let keeps =
                     *masks == Masks::Kept || *masks == Masks::KeptByKeras && self.is_keras_3();
                 let mask = self.inputs.first().and_then(|it| it.mask).filter(|_| keeps);
-                Ok(vec![Signal { value: lower(self)?, mask }])
+                vec![Signal { value: lower(self)?, mask }]
             }
-            Some(importer::Lower::Layer(Lower::Full(lower))) => lower(self),
-            Some(importer::Lower::Custom(lowering)) => self.lower_custom(lowering),
-            _ => Err(Error::unsupported_operators(&[self.config.class.into()])),
-        }
+            Some(importer::Lower::Layer(Lower::Full(lower))) => lower(self)?,
+            Some(importer::Lower::Custom(lowering)) => return self.lower_custom(lowering),
+            _ => return Err(Error::unsupported_operators(&[name.into()])),
+        };
+        self.arguments.check_all_read().map(|()| outputs)
     }
 
     fn lower_custom(&self, lowering: &Lowering) -> Result<Vec<Signal>> {
+        self.arguments.check_only_tensors(self.config)?;
         let mut inputs: Vec<_> = self.inputs.iter().map(|it| Some(it.value)).collect();
         for name in self.shared.names.take_all(&self.path) {
             inputs.push(Some(self.shared.weights.constant(self, name)?));

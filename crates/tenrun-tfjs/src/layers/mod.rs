@@ -1,7 +1,10 @@
 //! Layers models: Keras configurations, in which each layer class is a macro over operators.
 
+mod arguments;
+mod call;
 mod config;
 mod layer;
+mod literal;
 mod rules;
 mod weight_names;
 mod wiring;
@@ -66,7 +69,7 @@ impl Topology for LayersModel<'_> {
 
     fn operators(&self) -> BTreeMap<String, usize> {
         let mut counts = BTreeMap::new();
-        self.root.visit(&mut |layer| *counts.entry(layer.class.into()).or_default() += 1);
+        self.root.visit(&mut |layer| *counts.entry(layer.rule_name().into()).or_default() += 1);
         counts
     }
 
@@ -86,6 +89,7 @@ impl Topology for LayersModel<'_> {
             names: &names,
             is_keras_3: self.is_keras_3,
             states: Default::default(),
+            unmasked: Default::default(),
         };
         let ports = self.input_ports()?;
         let inputs: Vec<_> = ports.iter().map(|port| builder.input(port.fact())).collect();

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::arguments::Arguments;
+use super::call::{Call, Results, Source, sources};
 use super::config::{Config, field};
 use super::layer::{Layer, Signal};
-use crate::json::{FromJson, elements, excerpt, read};
+use crate::json::elements;
 use crate::prelude::*;
 
 pub(super) enum Wiring<'a> {
@@ -18,23 +20,6 @@ pub(super) struct Functional<'a> {
     calls: Vec<Call<'a>>,
     inputs: Vec<Source<'a>>,
     outputs: Vec<Source<'a>>,
-}
-
-/// One use of a layer.
-struct Call<'a> {
-    layer: Config<'a>,
-    number: usize,
-    inputs: Vec<Source<'a>>,
-    /// A mask that is passed by hand.
-    mask: Option<Source<'a>>,
-}
-
-/// One output of one call.
-#[derive(Clone, Copy, PartialEq)]
-struct Source<'a> {
-    layer: &'a str,
-    call: usize,
-    output: usize,
 }
 
 impl<'a> Wiring<'a> {
@@ -84,8 +69,8 @@ impl<'a> Wiring<'a> {
     pub fn lower(&self, model: &Layer<'a>) -> Result<Vec<Signal>> {
         match self {
             Self::Sequential { layers, .. } => {
-                let inputs = model.inputs.clone();
-                layers.iter().try_fold(inputs, |inputs, &layer| model.call(layer, inputs, 0))
+                let (inputs, none) = (model.inputs.clone(), Arguments::default());
+                layers.iter().try_fold(inputs, |inputs, &layer| model.call(layer, inputs, &none, 0))
             }
             Self::Functional(functional) => functional.lower(model),
         }
@@ -133,12 +118,18 @@ impl<'a> Functional<'a> {
             results.insert((source.layer, source.call), vec![signal]);
         }
         for (call, number) in self.in_order(&results, model.is_keras_3()) {
-            let mut inputs =
-                call.inputs.iter().map(|it| it.find(&results)).collect::<Result<Vec<_>>>()?;
-            if let (Some(mask), Some(input)) = (call.mask, inputs.first_mut()) {
-                input.mask = Some(model.cast(mask.find(&results)?.value, DType::Bool)?);
+            let mut inputs = call
+                .inputs
+                .iter()
+                .map(|it| Ok(model.read(it.find(&results)?)))
+                .collect::<Result<Vec<_>>>()?;
+            for (input, mask) in inputs.iter_mut().zip(&call.masks) {
+                if let Some(mask) = mask {
+                    input.mask = Some(model.cast(mask.find(&results)?.value, DType::Bool)?);
+                }
             }
-            results.insert((call.layer.name, number), model.call(call.layer, inputs, call.number)?);
+            let outputs = model.call(call.layer, inputs, &call.arguments, call.number)?;
+            results.insert((call.layer.name, number), outputs);
         }
         self.outputs.iter().map(|source| source.find(&results)).collect()
     }
@@ -185,74 +176,6 @@ impl<'a> Functional<'a> {
         }
         order
     }
-}
-
-/// The outputs of each call, by layer name and call number.
-type Results<'a> = HashMap<(&'a str, usize), Vec<Signal>>;
-
-impl<'a> Call<'a> {
-    fn parse(layer: Config<'a>, number: usize, json: &'a Json) -> Result<Self> {
-        // Keras 3 has `{args, kwargs}`; earlier versions append the keywords to each input.
-        let (mut inputs, keywords) = match json.get("args") {
-            Some(arguments) => (sources(arguments)?, &json["kwargs"]),
-            None if json[0].is_string() => (sources(json)?, &json[3]),
-            None => (sources(json)?, &json[0][3]),
-        };
-        let mut mask = None;
-        for (keyword, value) in keywords.as_object().into_iter().flatten() {
-            match keyword.as_str() {
-                _ if value.is_null() => {}
-                // Dropout passes its input through, as it does for TF.js.
-                "training" => {}
-                "initial_state" | "initialState" | "states" if inputs.len() > 1 => {}
-                "initial_state" | "initialState" | "states" => inputs.extend(sources(value)?),
-                "mask" => mask = sources(value)?.first().copied(),
-                _ => return Err(unsupported!("the call argument {keyword:?} is not supported")),
-            }
-        }
-        Ok(Self { layer, number, inputs, mask })
-    }
-
-    fn sources(&self) -> impl Iterator<Item = &Source<'a>> {
-        self.inputs.iter().chain(&self.mask)
-    }
-}
-
-impl Source<'_> {
-    fn find(&self, results: &Results) -> Result<Signal> {
-        let Self { layer, call, output } = *self;
-        let outputs = results.get(&(layer, call)).ok_or_else(|| {
-            invalid!(
-                "call {call} of layer {layer:?} is missing, or does not follow from the inputs"
-            )
-        })?;
-        outputs
-            .get(output)
-            .copied()
-            .ok_or_else(|| invalid!("layer {layer:?} has no output {output}"))
-    }
-}
-
-/// The `[layer, call, output]` triples in any nesting of lists and dictionaries.
-fn sources(json: &Json) -> Result<Vec<Source<'_>>> {
-    let nested: Vec<&Json> = match json {
-        _ if json["class_name"] == "__keras_tensor__" => vec![&json["config"]["keras_history"]],
-        _ if json["class_name"] == "__tuple__" => Vec::from_json(json).unwrap_or_default(),
-        Json::Array(entries) => match entries.first().and_then(Json::as_str) {
-            Some(layer) => {
-                let (call, output) =
-                    (read(&json[1], "a call index")?, read(&json[2], "an output index")?);
-                return Ok(vec![Source { layer, call, output }]);
-            }
-            None => entries.iter().collect(),
-        },
-        Json::Object(entries) => entries.values().collect(),
-        Json::Null => Vec::new(),
-        _ => {
-            return Err(unsupported!("a layer's input must be a tensor, but is {}", excerpt(json)));
-        }
-    };
-    Ok(nested.into_iter().map(sources).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn is_model(layer: &Config) -> bool {

@@ -84,6 +84,45 @@ fn a_model_with_an_unknown_layer_is_described_despite_a_byte_order_mark() {
     assert_eq!(summary.signatures[0].inputs[0].to_string(), "first_input (float32[?, 1])");
 }
 
+/// One operation on the input `x`, as Keras 3 saves it in HDF5.
+fn operation(class: &str, config: Json, constants: Json) -> ModelArtifacts {
+    let x = json!({ "class_name": "__keras_tensor__", "config": { "keras_history": ["x", 0, 0] } });
+    let arguments = [&[x][..], constants.as_array().unwrap()].concat();
+    let layers = json!([
+        { "class_name": "InputLayer", "name": "x", "config": { "batch_shape": [null, 1] } },
+        { "class_name": class, "name": "y", "config": config, "inbound_nodes": [{ "args": arguments }] },
+    ]);
+    let config =
+        json!({ "layers": layers, "input_layers": ["x", 0, 0], "output_layers": ["y", 0, 0] });
+    artifacts(json!({ "class_name": "Functional", "config": config }), &[])
+}
+
+#[test]
+fn what_an_operation_does_not_handle_is_refused_by_name() {
+    let cases = [
+        ("Cholesky", json!({}), json!([]), "ops.Cholesky"),
+        ("Max", json!({ "initial": 3 }), json!([]), r#"(ops.Max): the argument "initial""#),
+        ("Softmax", json!({ "axis": null }), json!([]), r#""axis" must not be null"#),
+        ("Cast", json!({ "dtype": "uint8" }), json!([]), r#"the type "uint8""#),
+        ("Add", json!({}), json!([{ "a": 1 }]), "nor an array of numbers"),
+        ("GetItem", json!({}), json!([[[0, 0]]]), "an index must be one integer"),
+    ];
+    for (class, config, constants, cause) in cases {
+        let message = refusal(&operation(class, config, constants));
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_custom_layer_that_looks_like_an_operation_keeps_its_rule() {
+    let double = Lowering::new(|builder, layer| Ok(vec![builder.mul(layer.given_inputs()[0], 2)?]));
+    let mut importer = Importer::default();
+    importer.insert(rule_in(Importer::LAYERS, "Double", .., double));
+    let import = |constants| importer.import_artifacts(&operation("Double", json!({}), constants));
+    assert_eq!(run(import(json!([])).unwrap(), ("x", matrix(3.0)), "y"), matrix(6.0));
+    assert!(import(json!([5])).unwrap_err().to_string().contains("must be a tensor, but is 5"));
+}
+
 #[test]
 fn refusals_name_their_cause() {
     let cases = [

@@ -6,9 +6,7 @@ use crate::layers::config::same_word;
 
 pub(super) fn rules() -> Rules {
     vec![
-        simple("Activation", Kept, |it| {
-            Activation::of(it, "activation", "linear")?.apply(it, it.x()?)
-        }),
+        simple("Activation", Kept, |it| activate(it, it.x()?)),
         simple("ELU", KeptByKeras, elu),
         simple("LeakyReLU", KeptByKeras, leaky_relu),
         simple("PReLU", Kept, |it| it.binary(Binary::PRelu, it.x()?, it.weight("alpha")?)),
@@ -24,7 +22,7 @@ pub(super) enum Activation {
     Composed(fn(&Builder, Value) -> Result<Value>),
 }
 
-const KERAS_3_HARD_SIGMOID: Unary = Unary::HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 };
+pub(super) const KERAS_3_HARD_SIGMOID: Unary = Unary::HardSigmoid { alpha: 1.0 / 6.0, beta: 0.5 };
 
 const ACTIVATIONS: &[(&str, Activation)] = &[
     ("elu", Activation::Unary(Unary::Elu { alpha: 1.0 })),
@@ -75,6 +73,19 @@ impl Activation {
     }
 }
 
+/// Applies a layer's option `activation`, which names a function or holds a layer.
+pub(super) fn activate(layer: &Layer, x: Value) -> Result<Value> {
+    match layer.config.inner("activation") {
+        Ok(inner) if inner.class != "function" => {
+            match layer.inner(inner, vec![x.into()]).lower()?[..] {
+                [only] => Ok(only.value),
+                _ => Err(invalid!("an activation must have one output")),
+            }
+        }
+        _ => Activation::of(layer, "activation", "linear")?.apply(layer, x),
+    }
+}
+
 fn mish(builder: &Builder, x: Value) -> Result<Value> {
     builder.mul(x, builder.unary(Unary::Tanh, builder.unary(Unary::Softplus, x)?)?)
 }
@@ -94,8 +105,17 @@ fn relu(layer: &Layer) -> Result<Value> {
         Some(json) if json.is_object() => read(&json["value"], key),
         _ => layer.config.get_or(key, default),
     };
+    general_relu(layer, layer.x()?, number)
+}
+
+/// Keras's `relu`, whose options `number` gives by their names and defaults.
+pub(super) fn general_relu(
+    layer: &Layer,
+    x: Value,
+    number: impl Fn(&str, f32) -> Result<f32>,
+) -> Result<Value> {
     let (slope, threshold) = (number("negative_slope", 0.0)?, number("threshold", 0.0)?);
-    let (max, x) = (number("max_value", f32::INFINITY)?, layer.x()?);
+    let max = number("max_value", f32::INFINITY)?;
     if slope == 0.0 && threshold == 0.0 {
         let is_capped = max < f32::INFINITY;
         return layer

@@ -50,7 +50,7 @@ fn spans(layer: &Layer, rank: usize) -> Result<Vec<usize>> {
 /// Keras applies the activation in the layer's own layout, which matters for a softmax.
 fn finish(layer: &Layer, convolve: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
     let y = on_image(layer, |x| add_bias(layer, convolve(x)?))?;
-    activation::Activation::of(layer, "activation", "linear")?.apply(layer, y)
+    activation::activate(layer, y)
 }
 
 fn convolution(layer: &Layer, rank: usize) -> Result<Value> {

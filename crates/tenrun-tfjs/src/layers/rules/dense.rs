@@ -7,6 +7,7 @@ pub(super) fn rules() -> Rules {
         simple("Dense", Kept, |it| {
             bias_and_activation(it, it.matmul(it.x()?, it.weight("kernel")?)?)
         }),
+        simple("EinsumDense", Dropped, einsum_dense),
         full("Embedding", embedding),
         full("Masking", masking),
         simple("InputLayer", Kept, unchanged),
@@ -31,6 +32,15 @@ pub(super) fn rules() -> Rules {
 
 fn unchanged(layer: &Layer) -> Result<Value> {
     Ok(layer.input()?.value)
+}
+
+fn einsum_dense(layer: &Layer) -> Result<Value> {
+    let mut y =
+        einsum(layer, layer.config.get("equation")?, &[layer.x()?, layer.weight("kernel")?])?;
+    if layer.config.has("bias_axes") {
+        y = layer.add(y, layer.weight("bias")?)?;
+    }
+    activation::activate(layer, y)
 }
 
 fn embedding(layer: &Layer) -> Result<Vec<Signal>> {

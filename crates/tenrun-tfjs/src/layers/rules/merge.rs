@@ -32,11 +32,48 @@ fn elementwise(layer: &Layer, function: Binary) -> Result<Vec<Signal>> {
         0 => Ok(x),
         missing => layer.unsqueeze(x, &Vec::from_iter(1..=missing)),
     });
-    let value = fold(layer, function, &aligned.collect::<Result<Vec<_>>>()?)?;
+    let aligned = aligned.collect::<Result<Vec<_>>>()?;
+    let skips_masked = layer.is_keras_3() && layer.inputs.iter().any(|it| it.mask.is_some());
+    let value = match function {
+        Binary::Mul if skips_masked => masked_product(layer, &aligned)?,
+        Binary::Max | Binary::Min if skips_masked => masked_extreme(layer, function, &aligned)?,
+        _ => fold(layer, function, &aligned)?,
+    };
     let masks: Vec<_> = layer.inputs.iter().filter_map(|input| input.mask).collect();
     let is_masked = !masks.is_empty() && (!layer.is_keras_3() || masks.len() == operands.len());
     let combine = if layer.is_keras_3() { Binary::Or } else { Binary::And };
     Ok(vec![Signal { value, mask: is_masked.then(|| fold(layer, combine, &masks)).transpose()? }])
+}
+
+/// Each input's mask, if it has one, in a shape that broadcasts with its operand.
+fn aligned_masks(layer: &Layer, operands: &[Value]) -> Result<Vec<Option<Value>>> {
+    let aligned =
+        |(input, &x): (&Signal, _)| input.mask.map(|it| align_mask(layer, it, x)).transpose();
+    layer.inputs.iter().zip(operands).map(aligned).collect()
+}
+
+/// A masked step counts as 1, but one that is masked in every input gives 0.
+fn masked_product(layer: &Layer, operands: &[Value]) -> Result<Value> {
+    let masks = aligned_masks(layer, operands)?;
+    let factor = |(&x, mask): (_, &Option<_>)| mask.map_or(Ok(x), |mask| layer.select(mask, x, 1));
+    let factors = operands.iter().zip(&masks).map(factor).collect::<Result<Vec<_>>>()?;
+    let product = fold(layer, Binary::Mul, &factors)?;
+    let Some(masks) = masks.into_iter().collect::<Option<Vec<_>>>() else { return Ok(product) };
+    layer.select(fold(layer, Binary::Or, &masks)?, product, 0)
+}
+
+/// At a masked step, the other side stands in.
+fn masked_extreme(layer: &Layer, function: Binary, operands: &[Value]) -> Result<Value> {
+    let masks = aligned_masks(layer, operands)?;
+    let (mut result, mut seen) = (operands[0], masks[0]);
+    for (&x, &mask) in operands.iter().zip(&masks).skip(1) {
+        let x = mask.map_or(Ok(x), |mask| layer.select(mask, x, result))?;
+        let earlier = seen.map_or(Ok(result), |seen| layer.select(seen, result, x))?;
+        result = layer.binary(function, earlier, x)?;
+        seen =
+            seen.zip(mask).map(|(seen, mask)| layer.binary(Binary::Or, seen, mask)).transpose()?;
+    }
+    Ok(result)
 }
 
 fn average(layer: &Layer) -> Result<Vec<Signal>> {

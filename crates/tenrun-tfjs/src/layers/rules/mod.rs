@@ -1,15 +1,20 @@
 //! The rule for each layer class.
 
 mod activation;
+mod attention;
 mod convolution;
 mod dense;
 mod merge;
 mod normalization;
+mod operations;
 mod pooling;
 mod preprocessing;
 mod recurrent;
 mod reshaping;
 mod wrappers;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use tenrun_opset::{Rule, rule_in};
 
@@ -49,10 +54,12 @@ fn full(class: &str, lower: fn(&Layer) -> Result<Vec<Signal>>) -> Rule<Lower> {
 pub(crate) fn rules() -> Rules {
     let families = [
         activation::rules(),
+        attention::rules(),
         convolution::rules(),
         dense::rules(),
         merge::rules(),
         normalization::rules(),
+        operations::rules(),
         pooling::rules(),
         preprocessing::rules(),
         recurrent::rules(),
@@ -62,9 +69,16 @@ pub(crate) fn rules() -> Rules {
     families.concat()
 }
 
+/// Whether `class` is known as a layer, and not also as an operation.
+pub(super) fn is_only_a_layer(class: &str) -> bool {
+    static NAMES: LazyLock<HashSet<String>> =
+        LazyLock::new(|| rules().iter().map(|rule| rule.operator().into()).collect());
+    NAMES.contains(class) && !NAMES.contains(&format!("ops.{class}"))
+}
+
 /// Adds the layer's bias, if it has one, and applies its activation.
 fn bias_and_activation(layer: &Layer, x: Value) -> Result<Value> {
-    activation::Activation::of(layer, "activation", "linear")?.apply(layer, add_bias(layer, x)?)
+    activation::activate(layer, add_bias(layer, x)?)
 }
 
 fn add_bias(layer: &Layer, x: Value) -> Result<Value> {

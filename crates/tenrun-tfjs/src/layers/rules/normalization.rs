@@ -5,8 +5,11 @@ use super::*;
 pub(super) fn rules() -> Rules {
     vec![
         simple("BatchNormalization", Kept, batch_normalization),
+        simple("GroupNormalization", Kept, group_normalization),
         simple("LayerNormalization", Kept, layer_normalization),
         simple("Normalization", Kept, standardize),
+        simple("RMSNormalization", Dropped, rms_normalization),
+        simple("UnitNormalization", Kept, unit_normalization),
     ]
 }
 
@@ -61,6 +64,49 @@ fn layer_normalization(layer: &Layer) -> Result<Value> {
     let axes = Vec::from_iter(axes.iter().map(|&axis| axis as i64));
     let (mean, variance) = moments(layer, x, &axes)?;
     batch_norm(layer, x, BatchNorm { scale, offset, mean, variance, epsilon })
+}
+
+fn group_normalization(layer: &Layer) -> Result<Value> {
+    if layer.input()?.mask.is_some() && !layer.is_keras_3() {
+        return Err(unsupported!("a masked input is not supported"));
+    }
+    let (x, axes) = (layer.x()?, axes(layer)?);
+    // Keras misplaces the groups along any other negative axis.
+    let ([axis @ (1..)], -1..) = (&axes[..], layer.config.get_or("axis", -1i64)?) else {
+        return Err(unsupported!("option \"axis\" must be -1 or positive"));
+    };
+    let scale = optional(layer, "scale", "gamma", &axes)?;
+    let offset = optional(layer, "center", "beta", &axes)?;
+    let (axis, rank) = (*axis as i64, layer.rank(x)? as i64);
+    let sizes = |start, end| layer.apply(ShapeOf { start, end }, &[x]);
+    let groups = match layer.config.get_or("groups", 32)? {
+        -1 => sizes(axis, axis + 1)?,
+        count => layer.ints(&[count]),
+    };
+    let width = layer.div(sizes(axis, axis + 1)?, groups)?;
+    let shape = layer.concat(&[sizes(0, axis)?, groups, width, sizes(axis + 1, rank)?], 0)?;
+    let grouped = layer.reshape_to(x, shape)?;
+    let within = Vec::from_iter((1..=rank).filter(|&it| it != axis));
+    let (mean, variance) = moments(layer, grouped, &within)?;
+    let spread = layer.add(variance, layer.config.get_or("epsilon", 1e-3f32)?)?;
+    let y = layer.mul(layer.sub(grouped, mean)?, layer.unary(Unary::Rsqrt, spread)?)?;
+    let y = layer.reshape_to(y, layer.shape_of(x)?)?;
+    let y = scale.map_or(Ok(y), |scale| layer.mul(y, scale))?;
+    offset.map_or(Ok(y), |offset| layer.add(y, offset))
+}
+
+/// Keras broadcasts the scale from the last axis, whichever axes it is for.
+fn rms_normalization(layer: &Layer) -> Result<Value> {
+    let (x, axes) = (layer.x()?, layer.config.get_or("axis", vec![-1])?);
+    let squares = layer.reduce(Reduction::Mean, layer.unary(Unary::Square, x)?, &axes, true)?;
+    let factor =
+        layer.unary(Unary::Rsqrt, layer.add(squares, layer.config.get_or("epsilon", 1e-6f32)?)?)?;
+    layer.mul(layer.mul(x, factor)?, layer.weight("scale")?)
+}
+
+fn unit_normalization(layer: &Layer) -> Result<Value> {
+    let least_square = if layer.is_keras_3() { 1e-24 } else { 1e-12 };
+    l2_normalize(layer, layer.x()?, &layer.config.get_or("axis", vec![-1])?, least_square)
 }
 
 /// Keras's `Normalization`, whose statistics are options if they were given, and else weights.
