@@ -25,7 +25,7 @@ pub use index::{Index, IndexedReader};
 pub use options::ReadOptions;
 pub use parser::Skipped;
 #[cfg(all(unix, feature = "pipe"))]
-pub use pipe::{Fifo, PipeChannel};
+pub use pipe::{Fifo, PipeChannel, Receipt};
 pub use reader::Reader;
 pub use shard::Shard;
 pub use slice_reader::SliceReader;

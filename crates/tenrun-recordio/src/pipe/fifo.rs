@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use super::receipt::Tape;
 use crate::ErrorKind;
 
 /// How often to look for a FIFO that does not exist yet.
@@ -18,7 +20,8 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 /// One epoch's FIFO, whose reads fail with [`ErrorKind::PipeStalled`] instead of blocking for ever.
 #[derive(Debug)]
 pub struct Fifo {
-    file: File,
+    pub(super) file: Arc<File>,
+    pub(super) tape: Weak<Tape>,
     timeout: Duration,
 }
 
@@ -36,25 +39,28 @@ impl Fifo {
                 Err(errno) => return Err(ErrorKind::Read(errno.into())),
             }
         };
-        let fifo = Self { file, timeout };
         // Until a writer has connected, a read returns 0, which would look like the end.
-        fifo.wait_until_readable(start)?;
-        Ok(fifo)
+        wait_until_readable(&file, start, timeout)?;
+        Ok(Self { file: file.into(), tape: Weak::new(), timeout })
     }
+}
 
-    fn wait_until_readable(&self, start: Instant) -> io::Result<()> {
-        loop {
-            // A wait too long to express is as good as an endless one.
-            let remaining = Timespec::try_from(self.timeout.saturating_sub(start.elapsed())).ok();
-            match poll(&mut [PollFd::new(&self.file, PollFlags::IN)], remaining.as_ref()) {
-                Ok(0) => {
-                    let stalled = ErrorKind::PipeStalled { waited: self.timeout };
-                    return Err(io::Error::new(io::ErrorKind::TimedOut, stalled));
-                }
-                Ok(_) => return Ok(()),
-                Err(Errno::INTR) => {}
-                Err(errno) => return Err(errno.into()),
+pub(super) fn wait_until_readable(
+    file: &File,
+    start: Instant,
+    timeout: Duration,
+) -> io::Result<()> {
+    loop {
+        // A wait too long to express is as good as an endless one.
+        let remaining = Timespec::try_from(timeout.saturating_sub(start.elapsed())).ok();
+        match poll(&mut [PollFd::new(file, PollFlags::IN)], remaining.as_ref()) {
+            Ok(0) => {
+                let stalled = ErrorKind::PipeStalled { waited: timeout };
+                return Err(io::Error::new(io::ErrorKind::TimedOut, stalled));
             }
+            Ok(_) => return Ok(()),
+            Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno.into()),
         }
     }
 }
@@ -63,9 +69,13 @@ impl Read for Fifo {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let start = Instant::now();
         loop {
-            match self.file.read(into) {
+            let outcome = match self.tape.upgrade() {
+                Some(tape) => tape.read(&self.file, into),
+                None => (&*self.file).read(into),
+            };
+            match outcome {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.wait_until_readable(start)?;
+                    wait_until_readable(&self.file, start, self.timeout)?;
                 }
                 outcome => return outcome,
             }

@@ -1,16 +1,22 @@
-//! The files through which a SageMaker training job describes its channels and their epochs.
+//! The file through which a SageMaker training job describes its channels.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 
 use crate::{Error, ErrorKind, Result};
 
+/// What a job says of a channel's data.
+#[derive(Debug, Default)]
+pub(super) struct Description {
+    pub content_type: Option<String>,
+    pub is_wrapped: bool,
+}
+
 /// Refuses a channel for which no FIFO will ever come.
-pub(super) fn require_pipe_mode(root: &Path, name: &str) -> Result<()> {
+pub(super) fn describe(root: &Path, name: &str) -> Result<Description> {
     let path = root.join("input/config/inputdataconfig.json");
     let refuse = |reason| Error::in_file(ErrorKind::BadChannel { reason }, &path);
     let text = fs::read_to_string(&path).map_err(|error| Error::in_file(error, &path))?;
@@ -24,44 +30,20 @@ pub(super) fn require_pipe_mode(root: &Path, name: &str) -> Result<()> {
             names.join(", ")
         )));
     };
-    match channel["TrainingInputMode"].as_str().unwrap_or("File") {
-        mode if mode.eq_ignore_ascii_case("Pipe") => Ok(()),
-        mode => Err(refuse(format!(
+    let mode = channel["TrainingInputMode"].as_str().unwrap_or("File");
+    if !mode.eq_ignore_ascii_case("Pipe") {
+        return Err(refuse(format!(
             "channel {name:?} is in {mode} mode, not Pipe mode; read the files in {}",
             root.join("input/data").join(name).display()
-        ))),
+        )));
     }
-}
-
-/// A channel's next epoch number, locked so that reading and advancing it are one step.
-pub(super) struct EpochFile {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl EpochFile {
-    pub fn lock(folder: &Path, channel: &str) -> Result<Self> {
-        let lock_path = folder.join(format!(".{channel}-pipe_mode-lock"));
-        let lock = fs::create_dir_all(folder)
-            .and_then(|()| File::create(&lock_path))
-            .and_then(|file| file.lock().map(|()| file))
-            .map_err(|error| Error::in_file(ErrorKind::Write(error), &lock_path))?;
-        Ok(Self { path: folder.join(format!(".{channel}-pipe_mode-state")), _lock: lock })
-    }
-
-    pub fn read(&self) -> Result<u64> {
-        match fs::read_to_string(&self.path) {
-            Ok(text) => text.trim().parse().map_err(|_| {
-                let reason = format!("expected an epoch number, but found {text:?}");
-                Error::in_file(ErrorKind::BadChannel { reason }, &self.path)
-            }),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
-            Err(error) => Err(Error::in_file(error, &self.path)),
+    let is_wrapped = match channel["RecordWrapperType"].as_str().unwrap_or("None") {
+        wrapper if wrapper.eq_ignore_ascii_case("None") => false,
+        wrapper if wrapper.eq_ignore_ascii_case("RecordIO") => true,
+        other => {
+            let reason = format!("RecordWrapperType is {other:?}, but must be None or RecordIO");
+            return Err(refuse(reason));
         }
-    }
-
-    pub fn write_and_unlock(self, epoch: u64) -> Result<()> {
-        fs::write(&self.path, epoch.to_string())
-            .map_err(|error| Error::in_file(ErrorKind::Write(error), &self.path))
-    }
+    };
+    Ok(Description { content_type: channel["ContentType"].as_str().map(Into::into), is_wrapped })
 }

@@ -182,3 +182,36 @@ fn a_job_checks_the_mode_and_shares_the_epoch_number() {
     }
     assert_eq!(fs::read_to_string(root.join("pipe_state/.train-pipe_mode-state")).unwrap(), "2");
 }
+
+#[test]
+fn an_epoch_in_another_framing_is_left_for_the_next_call() {
+    let channel = Channel::new();
+    // More than a FIFO holds, from a writer that comes only once.
+    let text = "a line of text\n".repeat(10_000);
+    serve(channel.path(0), move |mut fifo| fifo.write_all(text.as_bytes()).unwrap());
+    let mut train = channel.reader();
+    for _ in 0..2 {
+        let refusal = train.next_epoch(&ReadOptions::new()).err().unwrap();
+        assert!(matches!(refusal.kind(), ErrorKind::UnknownFraming { .. }));
+    }
+    let lines = ReadOptions::new().framing(Framing::Lines);
+    assert_eq!(drain(train.next_epoch(&lines).unwrap().records()).0, [b"a line of text"; 10_000]);
+    assert_eq!(fs::read_dir(channel.folder.path()).unwrap().count(), 1);
+
+    serve(channel.path(1), move |mut fifo| fifo.write_all(b"second").unwrap());
+    assert_eq!(drain(train.next_epoch(&lines).unwrap().records()).0, [b"second"]);
+}
+
+#[test]
+fn an_endless_epoch_cannot_be_given_back() {
+    let channel = Channel::new();
+    let block = part(0, &[0; 1 << 16]);
+    serve(channel.path(0), move |mut fifo| while fifo.write_all(&block).is_ok() {});
+    let mut train = channel.reader();
+    let receipt = train.receipt();
+    drop(train.next_epoch(&ReadOptions::new()).unwrap());
+    assert!(!receipt.give_back());
+
+    serve(channel.path(1), move |mut fifo| fifo.write_all(&part(0, b"second")).unwrap());
+    assert_eq!(drain(train.next_epoch(&ReadOptions::new()).unwrap().records()).0, [b"second"]);
+}

@@ -71,10 +71,12 @@ impl Job {
         Self::of(model.into(), Data::Inputs(data.into_iter().map(Into::into).collect()))
     }
 
-    /// Scores the next epoch of a Pipe mode channel.
+    /// Scores the next epoch of a Pipe mode channel, in the format of its `ContentType` by default.
+    ///
+    /// A job that fails before its first row gives the epoch back, if it can.
     #[cfg(unix)]
     pub fn from_pipe(model: impl Into<PathBuf>, channel: tenrun_recordio::PipeChannel) -> Self {
-        Self::of(model.into(), Data::Pipe(channel))
+        Self::of(model.into(), Data::Pipe(super::source::pipe::Piped::Channel(channel)))
     }
 
     fn of(model: PathBuf, data: Data) -> Self {
@@ -149,6 +151,10 @@ fn run(
     output: &mut dyn Output,
     mut observe: impl FnMut(Event),
 ) -> Result<Summary> {
+    #[cfg(unix)]
+    let mut listing = listing;
+    #[cfg(unix)]
+    let mut epoch = listing.borrow_epoch();
     let threads = threads.or_else(|| std::thread::available_parallelism().ok());
     let mut pipeline =
         Pipeline::start(scorer, listing, threads.map_or(1, usize::from), start.read)?;
@@ -163,6 +169,10 @@ fn run(
             }
             observe(Event::Skipped(fault.into()));
         }
+        #[cfg(unix)]
+        if scored.rows > 0 {
+            epoch.keep();
+        }
         let header = if now.rows == 0 && scored.rows > 0 { scorer.header(0)? } else { Vec::new() };
         now.read = chunk.read;
         now.rows += scored.rows;
@@ -171,6 +181,8 @@ fn run(
         observe(Event::Progress { summary: summary(now), fraction: chunk.fraction });
     }
     ensure!(now.rows > 0 || now.skipped == 0, "all {} records are bad", now.skipped);
+    #[cfg(unix)]
+    epoch.keep();
     output.finish(&scorer.header(now.rows)?)?;
     Ok(summary(now))
 }

@@ -4,6 +4,8 @@ mod batching;
 mod inputs;
 mod outputs;
 #[cfg(unix)]
+mod pipes;
+#[cfg(unix)]
 mod recovery;
 mod tables;
 

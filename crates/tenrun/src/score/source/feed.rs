@@ -14,7 +14,7 @@ pub enum Feed {
     /// With the bytes read so far.
     Inputs(Dataset, Arc<AtomicU64>),
     #[cfg(unix)]
-    Pipe(tenrun_recordio::Reader<tenrun_recordio::Fifo>),
+    Pipe(Box<super::epoch::Epoch>),
 }
 
 macro_rules! with_reader {
@@ -40,7 +40,7 @@ impl Feed {
                 ))
             }
             #[cfg(unix)]
-            Data::Pipe(mut channel) => channel.next_epoch(options).map(Self::Pipe).map_err(convert),
+            Data::Pipe(piped) => Ok(Self::Pipe(super::epoch::Epoch::open(piped, options)?.into())),
         }
     }
 
@@ -67,7 +67,7 @@ impl Feed {
     }
 }
 
-fn convert(error: tenrun_recordio::Error) -> Error {
+pub fn convert(error: tenrun_recordio::Error) -> Error {
     match (error.kind(), error.source()) {
         (_, Some(cause)) => io_error(&error, cause),
         (ErrorKind::UnknownFraming { first_word }, _) => invalid!(

@@ -18,7 +18,7 @@ use crate::score::Options;
 pub enum Data {
     Inputs(Vec<Input>),
     #[cfg(unix)]
-    Pipe(tenrun_recordio::PipeChannel),
+    Pipe(super::pipe::Piped),
 }
 
 impl Data {
@@ -65,6 +65,11 @@ impl Listing {
             !has_streams || options.shard.is_none_or(|shard| shard == Shard::WHOLE),
             "a stream has no size, so it cannot be sharded; save it to a file first"
         );
+        #[cfg(unix)]
+        if let Data::Pipe(piped) = &data {
+            let format = options.input_format.or(piped.format()).unwrap_or(InputFormat::Records);
+            return Ok(Self { data, format, images: Vec::new() });
+        }
         let format = options.input_format.map_or_else(|| common_format(&data.named_files()), Ok)?;
         let images = match format {
             InputFormat::Images => images::list(
@@ -98,6 +103,11 @@ impl Listing {
         Ok(format!("{count} files, CRC-32C of their names, sizes and times {checksum:08x}"))
     }
 
+    #[cfg(unix)]
+    pub fn borrow_epoch(&mut self) -> super::pipe::Loan {
+        super::pipe::Loan::of(&mut self.data)
+    }
+
     pub fn open(
         self,
         options: &Options,
@@ -106,6 +116,12 @@ impl Listing {
     ) -> Result<Box<dyn Source>> {
         let shard = options.shard.unwrap_or(Shard::WHOLE);
         let reading = options.reading.clone().skip_damage(skip_damage);
+        #[cfg(unix)]
+        if self.format == InputFormat::Images
+            && let Data::Pipe(piped) = self.data
+        {
+            return piped.pictures(&reading);
+        }
         Ok(match self.format {
             InputFormat::Records => Box::new(Records::binary(self.data, shard, reading)?),
             InputFormat::JsonLines => Box::new(Records::json_lines(self.data, shard, reading)?),

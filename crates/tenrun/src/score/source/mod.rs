@@ -2,9 +2,13 @@
 
 mod arrays;
 mod dialect;
+#[cfg(unix)]
+mod epoch;
 mod feed;
 mod images;
 mod listing;
+#[cfg(unix)]
+pub mod pipe;
 mod records;
 mod tables;
 

@@ -78,6 +78,8 @@ impl Tables {
             if self.current.as_mut().map_or(Ok(false), |table| table.read(&mut self.row))? {
                 return Ok(true);
             }
+            #[cfg(unix)]
+            super::pipe::unwrap_next(&mut self.files, &self.options.reading)?;
             let Some(file) = self.files.pop_front() else { return Ok(false) };
             self.current = Some(self.open_table(file)?);
         }
