@@ -18,7 +18,7 @@ use tenrun_graph::ir::{Block, Entry, Node, Values};
 use tenrun_graph::{Constant, Fact, Result, Value};
 use tenrun_tensor::{Shape, Tensor};
 
-use traced::{Batch, Item, Place, Side, Traced};
+use traced::{Batch, Item, Side};
 use walk::Walk;
 
 /// Larger constants are weights, whose elements are neither needed nor kept.
@@ -70,14 +70,16 @@ impl Outline {
             }
         }
         for (position, output) in walk.block(&self.block)?.iter().enumerate() {
-            match output {
-                Item::MapForEachRow => {}
-                Item::Tensor(output) if batch.leads(output) => {}
-                Item::Tensor(Traced { place: Place::Mixed(Some(node)), .. }) => {
-                    return Ok(Some(format!("{} may mix rows", describe(node))));
-                }
-                _ => return Ok(Some(format!("output {position} has no first axis of rows"))),
-            }
+            let cause = match output {
+                Item::MapForEachRow => continue,
+                Item::Tensor(output) if batch.leads(output) => continue,
+                Item::Tensor(output) => output.mixed_by(),
+                Item::List(_) => None,
+            };
+            return Ok(Some(match cause {
+                Some(node) => format!("{} may mix rows", describe(node)),
+                None => format!("output {position} has no first axis of rows"),
+            }));
         }
         Ok(None)
     }

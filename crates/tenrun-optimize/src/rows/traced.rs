@@ -44,7 +44,7 @@ pub struct Traced<'a> {
 /// A value of the graph.
 #[derive(Clone)]
 pub enum Item<'a> {
-    Tensor(Traced<'a>),
+    Tensor(Rc<Traced<'a>>),
     /// A list, whose slots may be unset.
     List(Rc<Vec<Option<Rc<Traced<'a>>>>>),
     /// A list of maps, such as a classifier's probabilities by name.
@@ -53,7 +53,7 @@ pub enum Item<'a> {
 
 impl<'a> From<Traced<'a>> for Item<'a> {
     fn from(tensor: Traced<'a>) -> Self {
-        Self::Tensor(tensor)
+        Self::Tensor(tensor.into())
     }
 }
 
@@ -86,12 +86,13 @@ impl<'a> Traced<'a> {
         self.together.fact.shape().zip(self.alone.fact.shape())
     }
 
-    /// The node that mixed this value. Mere sizes are harmless until something computes with them.
+    pub fn mixed_by(&self) -> Option<&'a Node> {
+        if let Place::Mixed(node) = self.place { node } else { None }
+    }
+
+    /// The node to blame for what is made of this. Sizes are harmless until something uses them.
     pub fn cause(&self) -> Option<&'a Node> {
-        match self.place {
-            Place::Mixed(cause) if self.together.value.is_none() => cause,
-            _ => None,
-        }
+        self.mixed_by().filter(|_| self.together.value.is_none())
     }
 }
 

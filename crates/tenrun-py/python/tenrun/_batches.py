@@ -29,7 +29,8 @@ class RowRunner:
 
     def run(self, columns: Mapping[str, Array]) -> dict[str, Array]:
         """Takes a column for each input, and gives one for each output."""
-        places, results = [], []
+        places: list[Array] = []
+        results: list[dict[str, Array]] = []
         for rows, inputs in _by_shape(columns, self._ports):
             places.append(rows)
             results.extend(self._run_alike(_Rows(inputs, self._ports)))

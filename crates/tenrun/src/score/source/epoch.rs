@@ -9,9 +9,10 @@ use tenrun_recordio::{ErrorKind, Fifo, Location, ReadOptions, Reader, Skipped};
 use super::feed::convert;
 use super::pipe::{File, Files, Piped};
 
+#[allow(clippy::large_enum_variant, reason = "a job has one")]
 pub enum Epoch {
     Stream(Reader<Fifo>),
-    Wrapped(Wrapped),
+    Wrapped(Box<Wrapped>),
 }
 
 pub struct Wrapped {
@@ -37,7 +38,7 @@ impl Epoch {
             Piped::File(file) => (None, Some(open(&file, options).map_err(convert)?)),
         };
         let (options, (skipped, record, location)) = (options.clone(), Default::default());
-        Ok(Self::Wrapped(Wrapped { files, current, options, skipped, record, location }))
+        Ok(Self::Wrapped(Wrapped { files, current, options, skipped, record, location }.into()))
     }
 
     pub fn next_record(&mut self) -> tenrun_recordio::Result<Option<&[u8]>> {
@@ -50,8 +51,9 @@ impl Epoch {
     pub fn location(&self) -> Location {
         match self {
             Self::Stream(reader) => reader.location(),
-            Self::Wrapped(Wrapped { current: Some(reader), .. }) => reader.location(),
-            Self::Wrapped(files) => files.location.clone(),
+            Self::Wrapped(files) => {
+                files.current.as_ref().map_or_else(|| files.location.clone(), Reader::location)
+            }
         }
     }
 

@@ -14,7 +14,7 @@ pub enum Feed {
     /// With the bytes read so far.
     Inputs(Dataset, Arc<AtomicU64>),
     #[cfg(unix)]
-    Pipe(Box<super::epoch::Epoch>),
+    Pipe(super::epoch::Epoch),
 }
 
 macro_rules! with_reader {
@@ -40,7 +40,7 @@ impl Feed {
                 ))
             }
             #[cfg(unix)]
-            Data::Pipe(piped) => Ok(Self::Pipe(super::epoch::Epoch::open(piped, options)?.into())),
+            Data::Pipe(piped) => super::epoch::Epoch::open(piped, options).map(Self::Pipe),
         }
     }
 

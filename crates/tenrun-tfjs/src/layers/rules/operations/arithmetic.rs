@@ -111,7 +111,7 @@ fn of_several_tensors() -> Rules {
             let [x, y] = pair_of(it, DType::F32)?;
             it.select(it.binary(Compare::NotEqual, y, 0)?, it.div(x, y)?, 0)
         }),
-        one("tf.nn.bias_add", |it| binary(it, Binary::Add)),
+        one("tf.nn.bias_add", bias_add),
         one("ops.Clip tf.clip_by_value", clip),
         one("ops.Where tf.where", select),
         one("ops.Dot", dot),
@@ -154,6 +154,13 @@ fn pair_of(layer: &Layer, dtype: DType) -> Result<[Value; 2]> {
 
 fn binary(layer: &Layer, operator: impl Operator) -> Result<Value> {
     layer.apply(operator, &pair(layer)?)
+}
+
+fn bias_add(layer: &Layer) -> Result<Value> {
+    let [x, bias] = pair(layer)?;
+    let channels_first =
+        layer.option(&["data_format"])?.is_some_and(|it: &str| it.starts_with("NC"));
+    with_channels_last(layer, x, channels_first, |x| layer.add(x, bias))
 }
 
 fn clip(layer: &Layer) -> Result<Value> {
