@@ -18,6 +18,7 @@ mod graph;
 pub mod ir;
 mod operator;
 mod panics;
+mod reach;
 #[doc(hidden)]
 pub mod rewrite;
 mod signature;
@@ -35,6 +36,7 @@ pub use ir::Value;
 pub use operator::{Bound, Memory, Operator, evaluate};
 #[doc(hidden)]
 pub use panics::catching_panics;
+pub use reach::{OutputAxis, Reach};
 pub use signature::{Extent, Port, Signature};
 pub use summary::{Metadata, Summary};
 pub use tenrun_tensor::ErrorKind;

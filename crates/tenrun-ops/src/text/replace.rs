@@ -111,6 +111,8 @@ impl Operator for ReplacePattern {
         Ok(vec![x.clone()])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (mut searcher, mut budget) = (self.pattern.searcher(), TextBudget::default());
         for (result, text) in

@@ -9,5 +9,6 @@ mod near_misses;
 mod quantized;
 mod random_graphs;
 mod row_updates;
+mod rows;
 mod separable;
 mod transposes;
