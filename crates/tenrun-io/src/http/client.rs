@@ -1,64 +1,106 @@
-//! One HTTP request.
+//! Requests with the caller's settings.
 
-use std::io;
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use tenrun_tensor::Interrupt;
-use ureq::http::Response;
-use ureq::{Agent, Body, RequestBuilder};
+use ureq::http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, LOCATION};
+use ureq::{Agent, RequestBuilder, SendBody};
 use url::{Position, Url};
 
+use super::exchange::{Exchange, Head};
+use super::headers;
+use super::redirect::Hop;
 use crate::location::without_secrets;
-use crate::{Error, HttpOptions, Result};
+use crate::{Blob, Error, HttpOptions, Result};
 
 /// Keeps `Duration::MAX`, as a way to say "no timeout", from overflowing the clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const MOST_REDIRECTS: usize = 10;
 
 pub(super) struct Client {
-    pub(super) agent: Agent,
     pub(super) options: HttpOptions,
+    /// Holds the connection of the last request open for the next.
+    idle: Mutex<Option<Agent>>,
 }
 
 impl Client {
     pub(super) fn new(options: HttpOptions) -> Self {
-        let wait = Some(options.response_timeout.min(LONGEST_WAIT));
-        let config = Agent::config_builder().http_status_as_error(false);
-        let config = config.timeout_resolve(wait).timeout_connect(wait).timeout_recv_response(wait);
-        let config = if options.use_proxy { config } else { config.proxy(None) };
-        Self { agent: config.build().into(), options }
+        Self { options, idle: Mutex::default() }
     }
 
-    /// Adds the headers, and a timeout that ends no later than the deadline in force.
-    pub(super) fn prepare<Kind>(&self, mut request: RequestBuilder<Kind>) -> RequestBuilder<Kind> {
-        for (name, value) in &self.options.headers {
-            request = request.header(name, value);
+    /// The response at the end of any redirects, whatever its status. The `extra` headers go to
+    /// every server on the way, and the caller's only to the one that they were meant for.
+    pub(super) fn get(
+        &self,
+        url: &Url,
+        extra: &[(HeaderName, String)],
+    ) -> Result<(Head, Exchange)> {
+        let mut hop = Hop::first(url);
+        for _ in 0..=MOST_REDIRECTS {
+            let callers = self.options.headers.iter().filter(|_| hop.is_trusted).cloned();
+            let extra = extra.iter().map(|(name, value)| (name.to_string(), value.clone()));
+            let (to, fields) = (hop.url.clone(), Vec::from_iter(callers.chain(extra)));
+            let send = move |agent: &Agent| with_headers(agent.get(target(&to)), &fields).call();
+            let (head, exchange) = Exchange::start(self.agent(), send)
+                .map_err(|cause| Error::reading(shown(&hop.url), cause))?;
+            match (head.status().as_u16(), headers::text(&head, LOCATION)) {
+                (301..=303 | 307 | 308, Some(location)) => hop = hop.follow(location)?,
+                _ => return Ok((head, exchange)),
+            }
+            self.finish(exchange);
         }
-        let deadline = Interrupt::current().and_then(|interrupt| interrupt.deadline);
-        let left = deadline
-            .map_or(LONGEST_WAIT, |deadline| deadline.saturating_duration_since(Instant::now()));
-        request.config().timeout_global(Some(self.options.timeout.min(left))).build()
+        Err(Error::TooLarge { place: shown(url), maximum: MOST_REDIRECTS, unit: "redirects" })
+    }
+
+    /// A redirect is a failure: following it would turn the POST into a GET, which saves nothing.
+    pub(super) fn post(&self, url: &Url, media_type: String, body: Blob) -> Result<()> {
+        let (to, fields) = (url.clone(), self.options.headers.clone());
+        let send = move |agent: &Agent| {
+            with_headers(agent.post(target(&to)), &fields)
+                .header(CONTENT_TYPE, media_type)
+                .header(CONTENT_LENGTH, body.len())
+                .send(SendBody::from_reader(&mut body.reader()))
+        };
+        let (head, _) = Exchange::start(self.agent(), send)
+            .map_err(|cause| Error::writing(shown(url), cause))?;
+        match head.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(Error::HttpStatus { url: shown(url), status: status.as_u16() }),
+        }
+    }
+
+    pub(super) fn finish(&self, exchange: Exchange) {
+        *self.idle() = exchange.into_idle_agent();
+    }
+
+    fn agent(&self) -> Agent {
+        self.idle().take().unwrap_or_else(|| {
+            let wait = Some(self.options.response_timeout.min(LONGEST_WAIT));
+            let config = Agent::config_builder()
+                .http_status_as_error(false)
+                .max_redirects(0)
+                // A range counts the bytes as they are sent.
+                .accept_encoding("identity")
+                .timeout_global(Some(self.options.timeout.min(LONGEST_WAIT)))
+                .timeout_resolve(wait)
+                .timeout_connect(wait)
+                .timeout_recv_response(wait)
+                .timeout_per_read(wait)
+                .timeout_per_write(wait);
+            if self.options.use_proxy { config } else { config.proxy(None) }.build().into()
+        })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Option<Agent>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// A response whose status is 2xx. `failed` words a failure to get any response.
-pub(super) fn successful(
-    url: &Url,
-    outcome: Result<Response<Body>, ureq::Error>,
-    failed: fn(String, io::Error) -> Error,
-) -> Result<Response<Body>> {
-    Interrupt::check()?;
-    let response = outcome.map_err(|error| failed(shown(url), cause(error)))?;
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    Err(Error::HttpStatus { url: shown(url), status: response.status().as_u16() })
-}
-
-pub(super) fn cause(error: ureq::Error) -> io::Error {
-    match error {
-        ureq::Error::Timeout(_) => io::Error::new(io::ErrorKind::TimedOut, "the request timed out"),
-        other => other.into_io(),
-    }
+fn with_headers<Kind>(
+    request: RequestBuilder<Kind>,
+    fields: &[(String, String)],
+) -> RequestBuilder<Kind> {
+    fields.iter().fold(request, |request, (name, value)| request.header(name, value))
 }
 
 pub(super) fn parse_url(text: &str) -> Result<Url> {
@@ -75,7 +117,7 @@ pub(super) fn parse_url(text: &str) -> Result<Url> {
 }
 
 /// The URL as requested: a fragment is never sent.
-pub(super) fn target(url: &Url) -> &str {
+fn target(url: &Url) -> &str {
     &url[..Position::AfterQuery]
 }
 

@@ -1,43 +1,130 @@
-//! Downloads a file, within limits and with retries.
+//! Downloads a file, within limits, with retries, and from where an attempt broke off.
 
 use std::io::{self, ErrorKind, Read};
 use std::time::{Duration, Instant};
 
-use tenrun_tensor::{Budget, Interrupt};
+use tenrun_tensor::Budget;
+use ureq::http::header::{HeaderName, IF_RANGE, RANGE};
 use url::Url;
 
-use super::client::{Client, cause, shown, successful, target};
+use super::client::{Client, shown};
+use super::exchange::{Exchange, Head, wait};
+use super::headers;
 use crate::{Blob, Error, HttpOptions, Progress, Result};
 
-/// How often a wait between attempts looks at the interrupt.
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
-
 pub(super) fn download(client: &Client, url: &Url) -> Result<Blob> {
-    let mut delay = client.options.retry_delay;
-    for _ in 0..client.options.retries {
-        match attempt(client, url) {
-            Err(error) if may_pass(&error) => tracing::debug!(%error, "trying the download again"),
-            outcome => return outcome,
+    let (options, start) = (&client.options, Instant::now());
+    let mut download = Download { client, url, held: Held::default(), retry_after: None };
+    let (mut retries, mut delay, mut furthest) = (0, options.retry_delay, 0);
+    loop {
+        let error = match download.attempt() {
+            Ok(()) => return Blob::concat(download.held.parts),
+            Err(error) => error,
+        };
+        let has_gained = download.held.can_resume() && download.held.length > furthest;
+        if has_gained && start.elapsed() < options.timeout {
+            (retries, delay, furthest) = (0, options.retry_delay, download.held.length);
         }
-        wait(delay)?;
-        delay = delay.saturating_mul(2);
+        let asked = download.retry_after.take().unwrap_or_default();
+        if !may_pass(&error) || retries >= options.retries || asked > options.longest_retry_after {
+            return Err(error);
+        }
+        tracing::debug!(%error, "trying the download again");
+        wait(delay.max(asked))?;
+        (retries, delay) = (retries + 1, delay.saturating_mul(2));
     }
-    attempt(client, url)
 }
 
-fn attempt(client: &Client, url: &Url) -> Result<Blob> {
-    let body =
-        successful(url, client.prepare(client.agent.get(target(url))).call(), Error::reading)?
-            .into_body();
-    let name = shown(url);
-    let progress = Progress { url: &name, received: 0, total: body.content_length() };
-    if let Some(total) = progress.total {
-        Budget::check(within_limit(&name, total, &client.options)?)?;
+struct Download<'a> {
+    client: &'a Client,
+    url: &'a Url,
+    held: Held,
+    retry_after: Option<Duration>,
+}
+
+/// The start of one version of the file.
+#[derive(Default)]
+struct Held {
+    parts: Vec<Blob>,
+    length: u64,
+    total: Option<u64>,
+    version: Option<(HeaderName, String)>,
+}
+
+impl Held {
+    /// Without a version, the rest might be of a file that has changed.
+    fn can_resume(&self) -> bool {
+        self.length > 0 && self.version.is_some()
     }
-    Blob::from_reader(
-        &name,
-        &mut Metered { body: body.into_reader(), progress, options: &client.options },
-    )
+
+    fn headers_for_the_rest(&self) -> Vec<(HeaderName, String)> {
+        let version = self.version.iter().filter(|_| self.can_resume());
+        let range = || (RANGE, format!("bytes={}-", self.length));
+        version.flat_map(|(_, value)| [range(), (IF_RANGE, value.clone())]).collect()
+    }
+
+    /// Where a partial response ends and the file does, if it goes on from what is held. Some
+    /// servers ignore `If-Range`, so the version is compared here too.
+    fn continued_by(&self, head: &Head) -> Option<(u64, u64)> {
+        let (range, total) = headers::content_range(head)?;
+        let (name, version) = self.version.as_ref().filter(|_| self.can_resume())?;
+        let is_same_file = headers::text(head, name.clone()).is_none_or(|it| it == version)
+            && self.total.is_none_or(|known| known == total);
+        (is_same_file && range.start == self.length).then_some((range.end, total))
+    }
+}
+
+impl Download<'_> {
+    fn attempt(&mut self) -> Result<()> {
+        let (head, mut exchange) = self.client.get(self.url, &self.held.headers_for_the_rest())?;
+        let end_of_part = match (head.status().as_u16(), self.held.continued_by(&head)) {
+            (206, Some((end, total))) => {
+                self.held.total = Some(total);
+                Some(end)
+            }
+            (206 | 416, _) if self.held.can_resume() => {
+                drop(exchange);
+                return self.start_over();
+            }
+            (200..=205, _) => {
+                let (total, version) = (*head.body(), headers::version(&head));
+                self.held = Held { total, version, ..Held::default() };
+                None
+            }
+            (status, _) => {
+                self.retry_after = headers::retry_after(&head);
+                return Err(Error::HttpStatus { url: shown(self.url), status });
+            }
+        };
+        let outcome = self.read_body(&mut exchange);
+        self.client.finish(exchange);
+        if end_of_part.is_some_and(|end| self.held.length > end) {
+            return self.start_over();
+        }
+        outcome
+    }
+
+    /// For a server whose part does not fit. With nothing held, it cannot come to this again.
+    fn start_over(&mut self) -> Result<()> {
+        self.held = Held::default();
+        self.attempt()
+    }
+
+    /// Keeps what arrives, even if the rest does not.
+    fn read_body(&mut self, body: &mut Exchange) -> Result<()> {
+        let (name, options, held) = (shown(self.url), &self.client.options, &mut self.held);
+        if let Some(total) = held.total {
+            within_limit(&name, total, options)?;
+            Budget::check((total - held.length) as usize)?;
+        }
+        let progress = Progress { url: &name, received: held.length, total: held.total };
+        let mut metered = Metered { body, progress, options, failure: None };
+        held.parts.push(Blob::from_reader(&name, &mut metered)?);
+        held.length = metered.progress.received;
+        let is_short = held.total.is_some_and(|total| held.length < total);
+        let failure = metered.failure.or(is_short.then(|| ErrorKind::UnexpectedEof.into()));
+        failure.map_or(Ok(()), |cause| Err(Error::reading(&name, cause)))
+    }
 }
 
 fn may_pass(error: &Error) -> bool {
@@ -59,15 +146,6 @@ fn may_pass(error: &Error) -> bool {
     }
 }
 
-fn wait(delay: Duration) -> Result<()> {
-    let start = Instant::now();
-    while let Some(left) = delay.checked_sub(start.elapsed()) {
-        Interrupt::check()?;
-        std::thread::sleep(left.min(POLL_INTERVAL));
-    }
-    Ok(())
-}
-
 fn within_limit(url: &str, length: u64, options: &HttpOptions) -> Result<usize> {
     let allowed = usize::try_from(length).ok().filter(|&length| length <= options.size_limit);
     allowed.ok_or_else(|| Error::TooLarge {
@@ -79,16 +157,19 @@ fn within_limit(url: &str, length: u64, options: &HttpOptions) -> Result<usize> 
 
 /// A response body that reports its progress and stops at the size limit.
 struct Metered<'a> {
-    body: ureq::BodyReader<'static>,
+    body: &'a mut Exchange,
     progress: Progress<'a>,
     options: &'a HttpOptions,
+    /// Why the body ended early. To the reader it only ends, so that what came before is kept.
+    failure: Option<io::Error>,
 }
 
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let outcome = self.body.read(buffer);
-        Interrupt::check().map_err(Error::from).map_err(io::Error::other)?;
-        let count = outcome.map_err(|error| cause(error.into()))?;
+        let count = self.body.read(buffer).unwrap_or_else(|failure| {
+            self.failure.get_or_insert(failure);
+            0
+        });
         self.progress.received += count as u64;
         within_limit(self.progress.url, self.progress.received, self.options)
             .map_err(io::Error::other)?;

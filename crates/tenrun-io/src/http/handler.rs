@@ -3,12 +3,10 @@
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 
-use ureq::SendBody;
-
-use super::client::{Client, parse_url, successful, target};
+use super::client::{Client, parse_url};
 use crate::location::without_secrets;
 use crate::{
-    Blob, Error, IoHandler, ModelArtifacts, ModelFile, OpenOptions, Result, SaveInfo, model_json,
+    Blob, IoHandler, ModelArtifacts, ModelFile, OpenOptions, Result, SaveInfo, model_json,
 };
 
 const WEIGHTS_PART: &str = "model.weights.bin";
@@ -44,15 +42,8 @@ impl IoHandler for HttpHandler {
         let random = || RandomState::new().hash_one(());
         let boundary = format!("{:016x}{:016x}", random(), random());
         let form = multipart(artifacts, &boundary)?;
-        let client = Client::new(self.options.http.clone());
-        let request = client.prepare(client.agent.post(target(&url)));
-        // Following a redirect would turn the POST into a GET, whose success saves nothing.
-        let request = request.config().max_redirects(0).build();
-        let request = request.content_type(format!("multipart/form-data; boundary={boundary}"));
-        let outcome = request
-            .header("Content-Length", form.len())
-            .send(SendBody::from_reader(&mut form.reader()));
-        successful(&url, outcome, Error::writing).map(|_| info)
+        let media_type = format!("multipart/form-data; boundary={boundary}");
+        Client::new(self.options.http.clone()).post(&url, media_type, form).map(|()| info)
     }
 }
 

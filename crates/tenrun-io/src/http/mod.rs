@@ -2,8 +2,11 @@
 
 mod client;
 mod download;
+mod exchange;
 mod handler;
+mod headers;
 mod options;
+mod redirect;
 mod source;
 
 pub use handler::HttpHandler;

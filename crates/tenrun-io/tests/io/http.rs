@@ -20,7 +20,7 @@ fn options(adjust: impl FnOnce(&mut HttpOptions)) -> OpenOptions {
     options
 }
 
-fn open(server: &Server, adjust: impl FnOnce(&mut HttpOptions)) -> Result<ModelFile> {
+pub fn open(server: &Server, adjust: impl FnOnce(&mut HttpOptions)) -> Result<ModelFile> {
     ModelFile::open_with(server.url("/m/model.onnx?key=secret"), &options(adjust))
 }
 

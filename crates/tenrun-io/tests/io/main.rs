@@ -10,6 +10,10 @@ mod handlers;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]
+mod redirects;
+#[cfg(feature = "http")]
+mod retries;
+#[cfg(feature = "http")]
 mod server;
 mod weights;
 

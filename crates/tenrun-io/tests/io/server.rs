@@ -12,10 +12,13 @@ pub enum Reply {
 }
 
 pub fn reply(status: u16, body: impl AsRef<[u8]>) -> Reply {
-    let head = format!(
-        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-        body.as_ref().len()
-    );
+    reply_with(status, &[&format!("Content-Length: {}", body.as_ref().len())], body)
+}
+
+/// The body has the length that `headers` state, or else ends with the connection.
+pub fn reply_with(status: u16, headers: &[&str], body: impl AsRef<[u8]>) -> Reply {
+    let headers = String::from_iter(headers.iter().map(|line| format!("{line}\r\n")));
+    let head = format!("HTTP/1.1 {status} X\r\nConnection: close\r\n{headers}\r\n");
     Reply::Raw([head.as_bytes(), body.as_ref()].concat())
 }
 
@@ -35,8 +38,14 @@ pub struct Server {
 impl Server {
     /// Answers each connection with the next of `replies`.
     pub fn start(replies: Vec<Reply>) -> Self {
+        Self::start_with(|_| replies)
+    }
+
+    /// For replies that name the server's own origin.
+    pub fn start_with(replies: impl FnOnce(&str) -> Vec<Reply>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
+        let replies = replies(&origin);
         let server =
             Self { origin, requests: Arc::default(), _listener: listener.try_clone().unwrap() };
         let requests = server.requests.clone();
@@ -63,6 +72,12 @@ impl Server {
 
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
+    }
+
+    /// The value of one header in each request.
+    pub fn headers(&self, name: &str) -> Vec<String> {
+        let value = |request: &Request| request.header(name).unwrap_or("none").to_owned();
+        self.requests().iter().map(value).collect()
     }
 
     pub fn targets(&self) -> Vec<String> {
