@@ -15,6 +15,10 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{fmt, hint};
 
+use once_cell::race::OnceBox;
+
+use crate::PerProcess;
+
 /// How long an idle worker looks for a job before it sleeps.
 const SPIN_TIME: Duration = Duration::from_micros(400);
 /// A waiting thread offers its core to others after this many looks.
@@ -31,6 +35,12 @@ pub(crate) type Task<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 /// Threads that kernels share their work with.
 pub struct Pool {
+    threads: usize,
+    /// A forked child has none of its parent's workers, so it starts its own.
+    crew: PerProcess<Crew>,
+}
+
+struct Crew {
     shared: Arc<Shared>,
     workers: OnceLock<Vec<Thread>>,
     busy: OwnLine<AtomicBool>,
@@ -56,7 +66,7 @@ struct Board {
 }
 
 // SAFETY: `job` is written only while it is closed and empty of workers, by the thread that holds
-// `Pool::busy`, and is read only by workers that `state` counts as inside.
+// `Crew::busy`, and is read only by workers that `state` counts as inside.
 unsafe impl Sync for Board {}
 
 // A panic in a task is caught before it can leave the board half written.
@@ -73,35 +83,50 @@ const NO_JOB: Job<'static> = Job { count: 0, task: &|_, _| {} };
 impl Pool {
     /// A pool of `threads` threads (1 to 1024), the caller's included. They start on first use.
     pub fn new(threads: usize) -> Arc<Self> {
-        let shared = Shared {
-            board: OwnLine(Board { state: AtomicU64::new(0), job: UnsafeCell::new(NO_JOB) }),
-            runs: (0..threads.clamp(1, MAX_THREADS)).map(|_| OwnLine::default()).collect(),
-            sleepers: AtomicUsize::new(0),
-            closed: AtomicBool::new(false),
-            panic: Mutex::new(None),
-        };
-        Arc::new(Self { shared: shared.into(), workers: OnceLock::new(), busy: OwnLine::default() })
+        let threads = threads.clamp(1, MAX_THREADS);
+        Arc::new(Self { threads, crew: PerProcess::new(Crew::new(threads)) })
     }
 
     /// The process's own pool, with a thread for each core that it may use.
     pub fn shared() -> Arc<Self> {
-        static POOL: OnceLock<Arc<Pool>> = OnceLock::new();
-        POOL.get_or_init(|| Self::new(thread::available_parallelism().map_or(1, usize::from)))
-            .clone()
+        // A `OnceLock` that a fork caught being filled would block the child for ever.
+        static POOL: OnceBox<Arc<Pool>> = OnceBox::new();
+        let threads = || thread::available_parallelism().map_or(1, usize::from);
+        POOL.get_or_init(|| Box::new(Self::new(threads()))).clone()
     }
 
     /// How many threads work on a job, the caller's included.
     pub fn threads(&self) -> usize {
-        self.shared.runs.len()
+        self.threads
     }
 
     /// Runs tasks `0..count`. No two tasks that run at once get the same thread index.
     pub(crate) fn run(&self, count: usize, task: Task<'_>) {
-        let is_shareable = (2..=u32::MAX as usize).contains(&count) && self.threads() > 1;
-        if !is_shareable || self.busy.0.swap(true, Acquire) {
+        let is_shareable = (2..=u32::MAX as usize).contains(&count) && self.threads > 1;
+        let crew = self.crew.get(|_| Crew::new(self.threads));
+        if !is_shareable || crew.busy.0.swap(true, Acquire) {
             return (0..count).for_each(|index| task(index, 0));
         }
-        let job = Job { count, task };
+        // SAFETY: the swap above has just taken `busy`.
+        unsafe { crew.run(Job { count, task }) };
+    }
+}
+
+impl Crew {
+    fn new(threads: usize) -> Self {
+        let shared = Shared {
+            board: OwnLine(Board { state: AtomicU64::new(0), job: UnsafeCell::new(NO_JOB) }),
+            runs: (0..threads).map(|_| OwnLine::default()).collect(),
+            sleepers: AtomicUsize::new(0),
+            closed: AtomicBool::new(false),
+            panic: Mutex::new(None),
+        };
+        Self { shared: shared.into(), workers: OnceLock::new(), busy: OwnLine::default() }
+    }
+
+    /// # Safety
+    /// The caller must hold `busy`, which this gives up.
+    unsafe fn run(&self, job: Job<'_>) {
         let workers = self.workers.get_or_init(|| self.start_workers());
         // SAFETY: this thread holds `busy`, and calls `close` below, as `work` cannot unwind.
         unsafe { self.shared.open(job) };
@@ -123,11 +148,11 @@ impl Pool {
             let builder = thread::Builder::new().name(format!("tenrun-{index}"));
             Some(builder.spawn(move || shared.serve(index)).ok()?.thread().clone())
         };
-        (1..self.threads()).map_while(start).collect()
+        (1..self.shared.runs.len()).map_while(start).collect()
     }
 }
 
-impl Drop for Pool {
+impl Drop for Crew {
     fn drop(&mut self) {
         self.shared.closed.store(true, SeqCst);
         self.workers.get().into_iter().flatten().for_each(Thread::unpark);
@@ -142,7 +167,7 @@ impl fmt::Debug for Pool {
 
 impl Shared {
     /// # Safety
-    /// The caller must hold `Pool::busy`, and must call `close` while `job` still lives.
+    /// The caller must hold `Crew::busy`, and must call `close` while `job` still lives.
     unsafe fn open(&self, job: Job<'_>) {
         for (thread, run) in self.runs.iter().enumerate() {
             let [first, end] = [thread, thread + 1].map(|it| self.run_start(job, it) as u64);

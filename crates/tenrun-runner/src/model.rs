@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tenrun_graph::{Constant, Graph, Metadata, Signature};
-use tenrun_kernels::{Cpu, Pool};
+use tenrun_kernels::{Cpu, PerProcess, Pool};
 use tenrun_tensor::{Budget, ErrorKind, Tensor, Variant};
 
 use crate::entry::Entry;
@@ -39,7 +39,7 @@ pub(crate) struct Shared {
     metadata: Metadata,
     cpu: Cpu,
     /// The machines of finished calls to [`Model::run`], whose buffers the next calls reuse.
-    idle: Mutex<Vec<Machine>>,
+    idle: PerProcess<Mutex<Vec<Machine>>>,
 }
 
 impl Model {
@@ -74,6 +74,11 @@ impl Model {
     /// What the model's file says about it.
     pub fn metadata(&self) -> &Metadata {
         &self.0.metadata
+    }
+
+    /// The budget that covers the model and all its runs.
+    pub fn budget(&self) -> &Budget {
+        &self.0.budget
     }
 
     /// Runs the [default signature](Self::default_signature).
@@ -141,7 +146,8 @@ impl Shared {
         let mut machine = Machine::new(&program, cpu.clone());
         machine.call(&program, &initializer, std::iter::empty(), &mut Vec::new())?;
         let initial_state = machine.context.all_state().clone();
-        let (budget, metadata, idle) = (Budget::current(), graph.metadata, vec![machine].into());
+        let (budget, metadata) = (Budget::current(), graph.metadata);
+        let idle = PerProcess::new(vec![machine].into());
         Ok(Self { program, entries, budget, initial_state, metadata, cpu, idle })
     }
 
@@ -185,7 +191,13 @@ impl Shared {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Machine>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        // A forked child takes over its parent's machines, unless the fork caught them locked.
+        let inherit = |parents: &Mutex<_>| {
+            Mutex::new(
+                parents.try_lock().map(|mut it| std::mem::take(&mut *it)).unwrap_or_default(),
+            )
+        };
+        self.idle.get(inherit).lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -5,6 +5,9 @@ mod binary;
 mod blocked;
 mod conv;
 mod copy;
+// An emulator cannot start threads in a forked child.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod fork;
 mod gemm;
 #[cfg(target_os = "linux")]
 mod guard_pages;
