@@ -2,13 +2,13 @@
 
 pub const OVERVIEW: &str = "Examples:
   tenrun inspect model.onnx
-  tenrun run model.tflite --input cat.jpg --top 5
+  tenrun run model.tflite --input cat.jpg --pixels 0..1 --top 5
   tenrun score model.onnx data.tfrecord --keep id --output scores.jsonl";
 
 pub const RUN: &str = "Examples:
   tenrun run model.tflite --signature add --input 'x=[2,4]'
   tenrun run model.onnx --inputs batch.npz --output result.npz
-  tenrun run model.json --input cat.jpg --fit crop --std 255 --labels classes.txt";
+  tenrun run model.json --input cat.jpg --resize 256 --pixels imagenet --labels classes.txt";
 
 pub const SCORE: &str = "Examples:
   tenrun score model.onnx rows.csv --keep id --output scores.csv

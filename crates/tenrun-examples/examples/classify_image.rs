@@ -3,19 +3,22 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Parser;
-use tenrun::Model;
-use tenrun::tensor::image::{Image, Preprocessing};
+use tenrun::tensor::image::{Image, PixelRange, Preprocessing};
+use tenrun::{ErrorKind, Model, Setting};
 
 #[derive(Parser)]
 struct Arguments {
     /// A classifier of any format
     model: PathBuf,
-    /// A PNG or JPEG file
+    /// A PNG, JPEG, WebP, BMP, TIFF or GIF file
     picture: PathBuf,
     /// The classes' names, one on each line
     labels: PathBuf,
+    /// 0..255, 0..1, -1..1 or imagenet; needed if the model does not show what it wants
+    #[arg(long, allow_hyphen_values = true)]
+    pixels: Option<PixelRange>,
 }
 
 fn main() -> Result<()> {
@@ -24,9 +27,13 @@ fn main() -> Result<()> {
     let labels = tenrun::parse_labels(&fs::read_to_string(arguments.labels)?);
     let picture = Image::decode(&fs::read(arguments.picture)?)?;
 
-    // Most photo classifiers also need a mean and a standard deviation here.
+    let mut steps = Preprocessing::default();
+    steps.pixels = arguments.pixels;
     let input = model.default_signature()?.inputs.first().context("the model has no input")?;
-    let pixels = model.fit_image(input, &picture, &Preprocessing::default())?;
+    let pixels = model.fit_image(input, &picture, &steps).map_err(|error| match error.kind() {
+        ErrorKind::Unstated(Setting::PixelRange) => anyhow!("{error}; give --pixels"),
+        _ => error.into(),
+    })?;
 
     let outputs = model.run([(&input.name, pixels)])?;
     for class in tenrun::top_classes(&outputs[0], 3)?.concat() {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 use image::{Rgb, RgbImage};
 use tenrun::Model;
-use tenrun::tensor::image::{Fit, Image, PixelFormat, Preprocessing};
+use tenrun::tensor::image::{Fit, Image, PixelFormat, PixelRange, Preprocessing};
 
 /// The side of the model's input, in pixels.
 const SIDE: f32 = 128.0;
@@ -44,7 +44,7 @@ fn find_faces(model: &Model, picture: &RgbImage) -> Result<Vec<Face>> {
     let (width, height) = (picture.width() as usize, picture.height() as usize);
     let view = Image::from_pixels(picture, width, height, PixelFormat::Rgb, 3 * width)?;
     let mut steps = Preprocessing::default();
-    (steps.fit, steps.mean, steps.std) = (Fit::Letterbox, vec![127.5], vec![127.5]);
+    (steps.fit, steps.pixels) = (Fit::Letterbox, Some(PixelRange::MinusOneToOne));
     let input = &model.default_signature()?.inputs[0];
     let outputs = model.run([(&input.name, model.fit_image(input, &view, &steps)?)])?;
 

@@ -1,6 +1,6 @@
 use std::io;
 
-use crate::{DType, LimitExceeded, Shape, printable};
+use crate::{DType, LimitExceeded, Setting, Shape, printable};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -30,6 +30,8 @@ pub enum Error {
     Malformed(String),
     #[error("{}", printable(.0))]
     Unsupported(String),
+    #[error("{}", printable(.reason))]
+    Unstated { setting: Setting, reason: String },
     #[error("{}", printable(.message))]
     Io { kind: io::ErrorKind, message: String },
     #[error(transparent)]

@@ -8,6 +8,8 @@ use crate::{Error, LimitExceeded};
 pub enum ErrorKind {
     /// A file, an input or a call is wrong.
     Invalid,
+    /// The caller must give a setting that cannot be found out, and would be wrong to guess.
+    Unstated(Setting),
     /// A valid model uses something that tenrun does not implement.
     Unsupported,
     /// Reading or writing failed.
@@ -20,6 +22,16 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+/// What an [`ErrorKind::Unstated`] error asks for, so that a program can name its own option.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Setting {
+    /// The numbers that a model wants for its pixels: `Preprocessing::pixels`.
+    PixelRange,
+    /// How a picture gets the input's size: `Preprocessing::fit`.
+    Fit,
+}
+
 /// An error that knows its [`ErrorKind`], so that higher layers can pass it on with `?`.
 pub trait Classified: Display {
     /// The broad cause.
@@ -30,6 +42,7 @@ impl Classified for Error {
     fn kind(&self) -> ErrorKind {
         match self {
             Self::Limit(_) | Self::OutOfMemory(_) | Self::ShapeTooLarge(_) => ErrorKind::Limit,
+            Self::Unstated { setting, .. } => ErrorKind::Unstated(*setting),
             Self::Timeout => ErrorKind::Timeout,
             Self::Cancelled => ErrorKind::Cancelled,
             _ => ErrorKind::Invalid,

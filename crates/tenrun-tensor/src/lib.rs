@@ -48,7 +48,7 @@ pub use byte_string::ByteString;
 pub use dtype::DType;
 pub use element::{Element, Real};
 pub use error::{Error, Result};
-pub use error_kind::{Classified, ErrorKind};
+pub use error_kind::{Classified, ErrorKind, Setting};
 pub use half::{bf16, f16};
 pub use interrupt::{CancelToken, Interrupt};
 pub use limits::{LimitExceeded, Limits};

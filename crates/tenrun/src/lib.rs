@@ -6,6 +6,8 @@ mod comparison;
 mod importers;
 mod loader;
 mod model;
+#[cfg(feature = "image")]
+mod pictures;
 #[cfg(feature = "score")]
 pub mod score;
 
@@ -24,7 +26,8 @@ pub use tenrun_runner::{
     Error, Interpreter, NamedTensor, Outputs, Result, Runner, SignatureRunner, StepProfile,
 };
 pub use tenrun_tensor::{
-    self as tensor, CancelToken, DType, ErrorKind, Interrupt, Limits, Shape, Tensor, Variant,
+    self as tensor, CancelToken, DType, ErrorKind, Interrupt, Limits, Setting, Shape, Tensor,
+    Variant,
 };
 
 /// What it takes to add an operator of your own. See [`Loader::operator`].

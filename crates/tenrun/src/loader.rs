@@ -102,7 +102,7 @@ impl Loader {
         crate::importers::rules_for(Format::Tfjs, &self.rules).for_each(|it| importer.insert(it));
         self.within_limits(|| {
             let artifacts = handler.load().map_err(tenrun_graph::Error::from)?;
-            self.prepare(importer.import_artifacts(&artifacts)?, Format::Tfjs)
+            self.prepare(importer.import_artifacts(&artifacts)?, None)
         })
     }
 
@@ -131,7 +131,7 @@ impl Loader {
     }
 
     fn import(&self, file: &ModelFile) -> Result<Model> {
-        self.prepare(self.graph(file)?, file.format())
+        self.prepare(self.graph(file)?, Some(file))
     }
 
     pub(crate) fn graph(&self, file: &ModelFile) -> tenrun_graph::Result<Graph> {
@@ -140,13 +140,21 @@ impl Loader {
         graph.map_err(|error| in_file(error, file))
     }
 
-    pub(crate) fn prepare(&self, mut graph: Graph, format: Format) -> Result<Model> {
+    /// `file` is what the graph was read from. Only TF.js artifacts from a handler have none.
+    pub(crate) fn prepare(&self, mut graph: Graph, file: Option<&ModelFile>) -> Result<Model> {
+        #[cfg(feature = "image")]
+        let pictures = crate::pictures::Expectations::of(&graph, file)?.into();
         match &self.outputs {
             Fetch::Declared => {}
             Fetch::Named(names) => graph.fetch(names)?,
             Fetch::All => graph.fetch(&graph.computed_names())?,
         }
-        Ok(Model { runnable: tenrun_runner::Model::new(graph, &self.options)?, format })
+        Ok(Model {
+            runnable: tenrun_runner::Model::new(graph, &self.options)?,
+            format: file.map_or(Format::Tfjs, ModelFile::format),
+            #[cfg(feature = "image")]
+            pictures,
+        })
     }
 }
 

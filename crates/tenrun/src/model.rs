@@ -12,6 +12,8 @@ use crate::{Loader, Result};
 pub struct Model {
     pub(crate) runnable: tenrun_runner::Model,
     pub(crate) format: Format,
+    #[cfg(feature = "image")]
+    pub(crate) pictures: std::sync::Arc<crate::pictures::Expectations>,
 }
 
 impl Model {
@@ -28,27 +30,6 @@ impl Model {
     /// The format that it was loaded from.
     pub fn format(&self) -> Format {
         self.format
-    }
-
-    /// Fits an image to one of the model's inputs.
-    ///
-    /// If `steps` has neither a mean nor a deviation, those in the model's metadata are used.
-    #[cfg(feature = "image")]
-    pub fn fit_image(
-        &self,
-        input: &crate::Port,
-        image: &tenrun_tensor::image::Image,
-        steps: &tenrun_tensor::image::Preprocessing,
-    ) -> Result<crate::Tensor> {
-        let mut steps = steps.clone();
-        if steps.mean.is_empty() && steps.std.is_empty() {
-            steps.mean.clone_from(&self.metadata().pixel_mean);
-            steps.std.clone_from(&self.metadata().pixel_deviation);
-        }
-        let sizes =
-            input.shape.as_ref().map(|shape| shape.iter().map(crate::Extent::fixed).collect());
-        let sizes: Vec<_> = sizes.unwrap_or_else(|| vec![None; 4]);
-        Ok(image.to_tensor(&sizes, input.dtype, input.quantization.as_deref(), &steps)?)
     }
 }
 

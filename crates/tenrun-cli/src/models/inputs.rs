@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tenrun::tensor::image::Image;
+use tenrun::tensor::image::{self, Image};
 use tenrun::tensor::{json, npy};
 use tenrun::{DType, Model, Port, Signature, Tensor};
 
@@ -12,7 +12,7 @@ use super::images::ImageOptions;
 
 #[derive(clap::Args)]
 pub struct InputOptions {
-    /// One input: a file (.npy, .json, .png, .jpg, .pb) or JSON such as "[2,4]". NAME= may be left
+    /// One input: a file (.npy, .json, .pb or an image) or JSON such as "[2,4]". NAME= may be left
     /// out if the model needs only one
     #[arg(long = "input", short, value_name = "NAME=VALUE", allow_negative_numbers = true)]
     singles: Vec<String>,
@@ -54,7 +54,7 @@ impl InputOptions {
         match files::extension(path).as_str() {
             "npy" => files::parse(path, |bytes| Ok(npy::read(bytes)?)),
             "json" => files::parse(path, |bytes| Ok(json::read(bytes, json_dtype(port))?)),
-            "png" | "jpg" | "jpeg" => {
+            extension if image::EXTENSIONS.contains(&extension) => {
                 let image = files::parse(path, |bytes| Ok(Image::decode(bytes)?))?;
                 Ok(model.fit_image(port, &image, &self.images.preprocessing())?)
             }
@@ -62,7 +62,9 @@ impl InputOptions {
             "pb" => files::parse(path, |bytes| Ok(tenrun::onnx::decode_value(bytes, port)?)),
             "npz" | "safetensors" => bail!("{value} holds named tensors; give it with --inputs"),
             _ => json::read(value.as_bytes(), json_dtype(port)).with_context(|| {
-                format!("cannot read {value:?} as JSON, and it is no .npy, .json, .png, .jpg or .pb file")
+                format!(
+                    "cannot read {value:?} as JSON, and it is no .npy, .json, .pb or image file"
+                )
             }),
         }
     }

@@ -3,7 +3,7 @@
 pub mod bench;
 pub mod compare;
 mod files;
-mod images;
+pub mod images;
 mod inputs;
 pub mod inspect;
 pub mod ops;

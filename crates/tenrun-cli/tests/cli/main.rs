@@ -4,6 +4,8 @@
 #[cfg(unix)]
 mod manual;
 mod models;
+#[cfg(feature = "onnx")]
+mod pictures;
 mod records;
 #[cfg(all(feature = "onnx", feature = "tflite", feature = "tfjs"))]
 mod score;

@@ -1,22 +1,24 @@
 use std::io::Cursor;
 
-use image::codecs::jpeg::JpegDecoder;
-use image::codecs::png::PngDecoder;
 use image::metadata::Orientation;
-use image::{ImageDecoder, ImageError};
+use image::{ImageDecoder, ImageError, ImageFormat, ImageReader};
 
 use super::pixels::{Axis, Bytes};
-use super::{Image, PixelFormat};
+use super::{Image, PixelFormat, webp};
 use crate::{Budget, DType, Error, Interrupt, Result, Tensor};
+
+/// The extensions of the files that can be decoded, in lower case.
+pub const EXTENSIONS: &[&str] =
+    &["png", "jpg", "jpeg", "jfif", "webp", "bmp", "tif", "tiff", "gif"];
 
 const START_OF_IMAGE: [u8; 2] = [0xff, 0xd8];
 const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
 const START_OF_SCAN: u8 = 0xda;
 
-/// The samples of a PNG or JPEG file as they are stored, whatever its EXIF data says.
+/// The samples of an image file as they are stored, whatever its EXIF data says.
 ///
 /// The shape is `[height, width, channels]`: grey, grey and alpha, RGB or RGBA. Elements are
-/// `uint8`, or `uint16` for a 16-bit PNG. More than `max_bytes` of them are refused unread.
+/// `uint8`, or `uint16` for a 16-bit file. More than `max_bytes` of them are refused unread.
 pub fn read(file: &[u8], max_bytes: u64) -> Result<Tensor> {
     let decoder = open_whole(file)?;
     let bytes = decoder.total_bytes();
@@ -33,9 +35,10 @@ pub fn read_shape(file: &[u8]) -> Result<[usize; 3]> {
 }
 
 impl Image<'static> {
-    /// Decodes a PNG or JPEG file, and turns it upright as its EXIF data says.
+    /// Decodes a PNG, JPEG, WebP, BMP, TIFF or GIF file, and turns it upright as its EXIF data says.
     ///
-    /// Samples of 16 bits are rounded to 8. The pixels count against the [`Budget`].
+    /// Of several frames or pages, the first is taken. Samples of 16 bits are rounded to 8. The
+    /// pixels count against the [`Budget`].
     pub fn decode(file: &[u8]) -> Result<Self> {
         use PixelFormat::{Grey, GreyAlpha, Rgb, Rgba};
         let mut decoder = open_whole(file)?;
@@ -55,24 +58,39 @@ impl Image<'static> {
     }
 }
 
-fn open_whole(file: &[u8]) -> Result<Box<dyn ImageDecoder + '_>> {
+fn open_whole(file: &[u8]) -> Result<impl ImageDecoder> {
     if file.strip_prefix(&START_OF_IMAGE).is_some_and(|segments| !reaches_its_end(segments)) {
         return Err(Error::Malformed("the JPEG file is cut short".into()));
     }
-    open(file)
+    let decoder = open(file)?;
+    if format_of(file)? == ImageFormat::WebP {
+        webp::check_chunks(file, decoder.dimensions())?;
+    }
+    Ok(decoder)
 }
 
-fn open(file: &[u8]) -> Result<Box<dyn ImageDecoder + '_>> {
-    if file.starts_with(b"\x89PNG") {
-        let budget = Budget::current();
-        let mut limits = image::Limits::no_limits();
-        limits.max_alloc = Some(budget.limits().memory.saturating_sub(budget.used()) as u64);
-        Ok(Box::new(PngDecoder::with_limits(Cursor::new(file), limits).map_err(damaged)?))
-    } else if file.starts_with(&START_OF_IMAGE) {
-        Ok(Box::new(JpegDecoder::new(Cursor::new(file)).map_err(damaged)?))
-    } else {
-        Err(Error::Unsupported("the image is neither PNG nor JPEG; convert it to one".into()))
+fn format_of(file: &[u8]) -> Result<ImageFormat> {
+    use ImageFormat::{Bmp, Gif, Jpeg, Png, Tiff, WebP};
+    match image::guess_format(file) {
+        Ok(format @ (Png | Jpeg | WebP | Bmp | Tiff | Gif)) => Ok(format),
+        _ => Err(Error::Unsupported(
+            "the image is none of PNG, JPEG, WebP, BMP, TIFF and GIF; convert it to one".into(),
+        )),
     }
+}
+
+fn open(file: &[u8]) -> Result<impl ImageDecoder> {
+    let (budget, mut limits) = (Budget::current(), image::Limits::no_limits());
+    limits.max_alloc = Some(budget.limits().memory.saturating_sub(budget.used()) as u64);
+    let mut reader = ImageReader::with_format(Cursor::new(file), format_of(file)?);
+    reader.limits(limits);
+    let decoder = reader.into_decoder().map_err(damaged)?;
+    let colour = decoder.color_type();
+    if colour.bytes_per_pixel() > 2 * colour.channel_count() {
+        let reason = "the image holds floats, which have no set range; save it with 8 or 16 bits";
+        return Err(Error::Unsupported(reason.into()));
+    }
+    Ok(decoder)
 }
 
 fn shape(decoder: &impl ImageDecoder) -> [usize; 3] {
@@ -84,13 +102,24 @@ fn samples(file: &[u8], decoder: impl ImageDecoder) -> Result<Tensor> {
     let colour = decoder.color_type();
     let is_deep = colour.bytes_per_pixel() > colour.channel_count();
     let mut samples = Tensor::zeros(if is_deep { DType::U16 } else { DType::U8 }, shape(&decoder))?;
-    // A progressive JPEG is first decoded whole, into two-byte coefficients. A PNG is decoded by
-    // rows, within the limit that it was opened with.
-    let _scratch =
-        Budget::reserve(if file.starts_with(&START_OF_IMAGE) { 2 * samples.len() } else { 0 })?;
+    let size = samples.as_bytes()?.len();
+    let _scratch = Budget::reserve(size.saturating_mul(scratch_copies(format_of(file)?)))?;
     Interrupt::check()?;
     samples.write_bytes(|bytes| decoder.read_image(bytes))?.map_err(damaged)?;
     Ok(samples)
+}
+
+/// The most that a decoder holds besides its result, in sizes of that result.
+fn scratch_copies(format: ImageFormat) -> usize {
+    match format {
+        // An animation has a frame and a canvas, both with alpha.
+        ImageFormat::WebP => 3,
+        // A progressive JPEG is first decoded whole, into two-byte coefficients, and a TIFF in its
+        // own colours, which may be four.
+        ImageFormat::Jpeg | ImageFormat::Tiff => 2,
+        // The others work by rows, or within the limit that they were opened with.
+        _ => 0,
+    }
 }
 
 fn upright(columns: Axis, rows: Axis, orientation: Orientation) -> (Axis, Axis) {

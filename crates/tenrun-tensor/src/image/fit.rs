@@ -1,52 +1,21 @@
+//! Resizes a picture, and lays its pixels out as an input.
+
 use std::sync::Arc;
 
 use super::layout::Canvas;
-use super::resample::{Filter, resample};
-use super::{Image, Layout};
+use super::levels::LEVELS;
+use super::resample::{Filter, Mapping, resample};
+use super::{Fit, Image, Layout, Preprocessing};
 use crate::{DType, Error, Quantization, Result, Tensor};
-
-const LEVELS: usize = 256;
-
-/// What to do when the image's proportions are not the input's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fit {
-    /// Scale each direction on its own.
-    #[default]
-    Stretch,
-    /// Keep the proportions, and cut off both ends of the longer direction.
-    Crop,
-    /// Keep the proportions, and pad both ends of the shorter direction.
-    Letterbox,
-}
-
-/// How pixels become a model's input: `(pixel - mean) / std`, with pixels from 0 to 255.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Preprocessing {
-    /// How the size is changed.
-    pub fit: Fit,
-    /// None (for 0), one, or one for each of the input's channels.
-    pub mean: Vec<f32>,
-    /// The standard deviation: none (for 1), one, or one for each of the input's channels.
-    pub std: Vec<f32>,
-    /// Where the colour axis lies, for a shape that does not show it.
-    pub layout: Option<Layout>,
-    /// Whether the model takes blue, green, red instead of red, green, blue.
-    pub bgr: bool,
-    /// The grey level of a letterbox's bars.
-    pub padding: u8,
-}
 
 impl Image<'_> {
     /// The image as an input of the declared `shape`, in which `None` is a free size.
     ///
-    /// The shape has 1 or 3 channels, first or last, and may begin with a batch axis. Free sizes
-    /// take the image's own.
+    /// The shape has 1 or 3 channels, first or last, and may begin with a batch axis.
     ///
-    /// With a mean or a standard deviation, the normalized values are quantized as `quantization`
-    /// says. With neither, the pixels span an 8-bit input's range: `uint8` takes them as they
-    /// are, and `int8` less 128.
+    /// If `steps` [states a range](Preprocessing::states_range), the values are quantized as
+    /// `quantization` says. If not, `int8` takes the pixels less 128, and any other type takes them
+    /// as they are. This knows nothing of the model; `Model::fit_image` finds out what it wants.
     pub fn to_tensor(
         &self,
         shape: &[Option<usize>],
@@ -54,10 +23,22 @@ impl Image<'_> {
         quantization: Option<&Quantization>,
         steps: &Preprocessing,
     ) -> Result<Tensor> {
-        let canvas = Canvas::new(shape, steps.layout, self)?;
+        let resized = self.resized_size(steps.fit)?;
+        let free_size = steps.size.or(resized).unwrap_or([self.height(), self.width()]);
+        let free_channels = if steps.needs_colour() { 3 } else { self.channels() };
+        let canvas = Canvas::new(shape, steps.layout, free_size, free_channels)?;
         let table = steps.table(canvas.channels, dtype, quantization)?;
         let mut input = Tensor::zeros(dtype, &canvas.shape)?;
-        let pixels = self.resize(&canvas, steps.fit)?;
+        let mappings = match resized {
+            Some([height, width]) => [
+                Mapping::middle(self.height(), height, canvas.height),
+                Mapping::middle(self.width(), width, canvas.width),
+            ],
+            None => self.onto(&canvas, steps.fit),
+        };
+        let [down, across] =
+            mappings.map(|it| Filter::new(it, steps.interpolation.unwrap_or_default()));
+        let pixels = resample(self, canvas.channels, &across?, &down?)?;
         let (table, pixels) = (table.as_bytes()?, Framed::new(&pixels, &canvas, steps)?);
         let size = table.len() / (canvas.channels * LEVELS);
         input.write_bytes(|bytes| {
@@ -70,8 +51,24 @@ impl Image<'_> {
         Ok(input)
     }
 
-    /// The pixels at the canvas's size, or short of it in one direction for a letterbox.
-    fn resize(&self, canvas: &Canvas, fit: Fit) -> Result<Tensor> {
+    /// The height and width before the middle is taken, for a fit that names them.
+    fn resized_size(&self, fit: Fit) -> Result<Option<[usize; 2]>> {
+        let own = [self.height(), self.width()];
+        let size = match fit {
+            Fit::Resize(size) => size,
+            Fit::ShortSide(short) => {
+                own.map(|side| (short as f64 * side as f64 / own[0].min(own[1]) as f64) as usize)
+            }
+            _ => return Ok(None),
+        };
+        if size.contains(&0) {
+            return Err(Error::Malformed("an image cannot be resized to no pixels".into()));
+        }
+        Ok(Some(size))
+    }
+
+    /// The rows and columns, at the canvas's size or short of it in one direction for a letterbox.
+    fn onto(&self, canvas: &Canvas, fit: Fit) -> [Mapping; 2] {
         let (mut seen_width, mut seen_height) = (self.width() as f64, self.height() as f64);
         let (mut width, mut height) = (canvas.width, canvas.height);
         let (own, wanted) = (seen_width / seen_height, width as f64 / height as f64);
@@ -85,56 +82,10 @@ impl Image<'_> {
             Fit::Letterbox if own < wanted => width = whole(own * height as f64),
             _ => {}
         }
-        let across = Filter::new(self.width(), seen_width, width)?;
-        let down = Filter::new(self.height(), seen_height, height)?;
-        resample(self, canvas.channels, &across, &down)
-    }
-}
-
-impl Preprocessing {
-    /// The input element for each channel and pixel level.
-    fn table(
-        &self,
-        channels: usize,
-        dtype: DType,
-        quantization: Option<&Quantization>,
-    ) -> Result<Tensor> {
-        let mean = per_channel("mean", &self.mean, 0.0, channels)?;
-        let std = per_channel("standard deviation", &self.std, 1.0, channels)?;
-        if std.contains(&0.0) {
-            return Err(Error::Malformed("the standard deviation must not be 0".into()));
-        }
-        let raw = self.mean.is_empty() && self.std.is_empty();
-        let normalized = |at: usize| ((at % LEVELS) as f32 - mean[at / LEVELS]) / std[at / LEVELS];
-        let reals = Tensor::from_fn([channels, LEVELS], normalized)?;
-        match (dtype, quantization) {
-            (DType::U8, _) if raw => reals.cast(dtype),
-            (DType::I8, _) if raw => reals.quantize(dtype, &Quantization::per_tensor(1.0, -128)),
-            (_, Some(quantization)) if dtype.is_integer() => {
-                reals.quantize(dtype, &Quantization { axis: 0, ..quantization.clone() })
-            }
-            _ if dtype.is_float() || dtype.is_integer() => reals.convert_to(dtype).map_err(|_| {
-                Error::Unsupported(format!(
-                    "{dtype} cannot hold the pixels under this mean and standard deviation"
-                ))
-            }),
-            _ => Err(Error::Unsupported(format!("an image cannot be a {dtype} input"))),
-        }
-    }
-}
-
-fn per_channel(what: &str, given: &[f32], default: f32, channels: usize) -> Result<Vec<f32>> {
-    match *given {
-        _ if given.iter().any(|value| !value.is_finite()) => {
-            Err(Error::Malformed(format!("the {what} {given:?} is not finite")))
-        }
-        [] => Ok(vec![default; channels]),
-        [only] => Ok(vec![only; channels]),
-        _ if given.len() == channels => Ok(given.to_vec()),
-        _ => Err(Error::Malformed(format!(
-            "the {what} has {} values, but the input's channels number {channels}",
-            given.len()
-        ))),
+        [
+            Mapping::whole(self.height(), seen_height, height),
+            Mapping::whole(self.width(), seen_width, width),
+        ]
     }
 }
 

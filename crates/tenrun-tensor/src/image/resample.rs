@@ -1,13 +1,63 @@
-//! Bilinear resampling that averages over all the pixels it shrinks, in 8-bit fixed point.
+//! Resampling that averages over all the pixels it shrinks, in 8-bit fixed point.
 
+use std::f64::consts::PI;
 use std::ops::Range;
 
-use super::Image;
+use super::{Image, Interpolation};
 use crate::{DType, Interrupt, Result, Tensor, try_vec, try_with_capacity};
 
 /// Leaves room in an `i32` for a sum of weighted 8-bit samples.
 const FRACTION_BITS: u32 = 22;
 const HALF: i32 = 1 << (FRACTION_BITS - 1);
+
+/// Which output pixels are made from which input pixels, along one axis.
+pub(super) struct Mapping {
+    input: usize,
+    /// The length of the input's middle that is resized.
+    extent: f64,
+    resized: usize,
+    /// The part of the resized pixels that is wanted.
+    kept: Range<usize>,
+}
+
+impl Mapping {
+    /// Resizes the middle `extent` of `input` pixels to `output` pixels.
+    pub fn whole(input: usize, extent: f64, output: usize) -> Self {
+        Self { input, extent, resized: output, kept: 0..output }
+    }
+
+    /// Resizes all `input` pixels to `resized`, and keeps at most the middle `output` of those.
+    pub fn middle(input: usize, resized: usize, output: usize) -> Self {
+        let start = resized.saturating_sub(output) / 2;
+        Self { input, extent: input as f64, resized, kept: start..start + output.min(resized) }
+    }
+}
+
+impl Interpolation {
+    /// How far from its centre the kernel reaches, in pixels.
+    fn support(self) -> f64 {
+        match self {
+            Self::Nearest => 0.5,
+            Self::Bilinear => 1.0,
+            Self::Bicubic => 2.0,
+            Self::Lanczos => 3.0,
+        }
+    }
+
+    fn weight(self, distance: f64) -> f64 {
+        let (x, sinc) = (distance.abs(), |x: f64| (x * PI).sin() / (x * PI));
+        match self {
+            Self::Nearest => 1.0,
+            _ if x == 0.0 => 1.0,
+            _ if x >= self.support() => 0.0,
+            Self::Bilinear => 1.0 - x,
+            // Keys' cubic, with a = -0.5.
+            Self::Bicubic if x < 1.0 => (1.5 * x - 2.5) * x * x + 1.0,
+            Self::Bicubic => (((x - 5.0) * x + 8.0) * x - 4.0) * -0.5,
+            Self::Lanczos => sinc(x) * sinc(x / 3.0),
+        }
+    }
+}
 
 /// The weights that make each output pixel along one axis.
 pub(super) struct Filter {
@@ -19,24 +69,26 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    /// Maps the middle `extent` of `input` pixels to `output` pixels.
-    pub fn new(input: usize, extent: f64, output: usize) -> Result<Self> {
+    pub fn new(mapping: Mapping, interpolation: Interpolation) -> Result<Self> {
+        let Mapping { input, extent, resized, kept } = mapping;
         // Single precision, as in Pillow.
         let margin = (input as f64 - extent) / 2.0;
         let (start, end) = (margin as f32, (margin + extent) as f32);
-        let scale = f64::from(end - start) / output as f64;
-        let radius = scale.max(1.0);
+        let scale = f64::from(end - start) / resized as f64;
+        // Widening the kernel as the picture shrinks is what makes it average.
+        let widening = if interpolation == Interpolation::Nearest { 1.0 } else { scale.max(1.0) };
+        let radius = interpolation.support() * widening;
         let most_taps = radius.ceil() as usize * 2 + 1;
-        let mut weights = try_vec(0, output.saturating_mul(most_taps))?;
-        let mut spans = try_with_capacity(output)?;
-        for (index, slots) in weights.chunks_exact_mut(most_taps).enumerate() {
+        let mut weights = try_vec(0, kept.len().saturating_mul(most_taps))?;
+        let mut spans = try_with_capacity(kept.len())?;
+        for (index, slots) in kept.zip(weights.chunks_exact_mut(most_taps)) {
             let centre = f64::from(start) + (index as f64 + 0.5) * scale;
             let bound = |position: f64| ((position + 0.5) as usize).min(input);
             let span = bound(centre - radius)..bound(centre + radius);
-            let triangle = |at| (1.0 - (at as f64 - centre + 0.5).abs() / radius).max(0.0);
-            let total: f64 = span.clone().map(triangle).sum();
+            let weight = |at| interpolation.weight((at as f64 - centre + 0.5) / widening);
+            let total: f64 = span.clone().map(weight).sum();
             for (slot, at) in slots.iter_mut().zip(span.clone()) {
-                *slot = (triangle(at) / total * f64::from(1 << FRACTION_BITS)).round() as i32;
+                *slot = (weight(at) / total * f64::from(1 << FRACTION_BITS)).round() as i32;
             }
             spans.push(span);
         }
@@ -60,7 +112,7 @@ impl Filter {
 }
 
 fn to_sample(sum: i32) -> u8 {
-    ((sum + HALF) >> FRACTION_BITS).min(255) as u8
+    ((sum + HALF) >> FRACTION_BITS).clamp(0, 255) as u8
 }
 
 /// The resampled image, as `uint8[height, width, channels]`.

@@ -1,5 +1,5 @@
-use tenrun_tensor::image::{Fit, Image, Layout, PixelFormat, Preprocessing};
-use tenrun_tensor::{DType, Quantization, Result, Tensor};
+use tenrun_tensor::image::{Fit, Image, Layout, PixelFormat, PixelRange, Preprocessing};
+use tenrun_tensor::{Classified, DType, ErrorKind, Quantization, Result, Setting, Tensor};
 
 use crate::support::*;
 
@@ -50,6 +50,93 @@ fn jpeg_decodes_as_in_pillow_up_to_rounding() {
         // Decoders may differ by 1 in luma and in chroma, which has a weight of up to 1.8.
         assert!(difference(&pixels, &tensor_of(case)) <= 3, "{name}");
     }
+}
+
+#[test]
+fn webp_bmp_tiff_and_gif_decode_as_in_pillow() {
+    let cases = Cases::load("pillow");
+    for (name, case) in cases.starting_with("format") {
+        let pixels = decoded(&unhex(&case["file"])).unwrap_or_else(|it| panic!("{name}: {it}"));
+        assert_eq!(pixels, tensor_of(case), "{name}");
+    }
+    assert!(decoded(&cases.file("float tiff")).is_err());
+}
+
+#[test]
+fn a_cut_file_is_refused_unless_its_pixels_are_whole() {
+    for (name, case) in Cases::load("pillow").starting_with("format") {
+        let (file, whole) = (unhex(&case["file"]), tensor_of(case));
+        for length in 0..file.len() {
+            let cut = decoded(&file[..length]).ok();
+            assert!(cut.is_none_or(|pixels| pixels == whole), "{name}, cut to {length}");
+        }
+        assert_survives_damage(&file, Image::decode);
+    }
+}
+
+#[test]
+fn the_short_side_is_resized_and_the_middle_cropped_as_in_pillow() {
+    let cases = Cases::load("pillow");
+    let image = Image::decode(&cases.file("source")).unwrap();
+    for (name, case) in cases.starting_with("short side") {
+        let (words, expected) = (Vec::from_iter(name.split(' ')), tensor_of(case));
+        let mut steps = steps_with(|it| it.fit = Fit::ShortSide(words[2].parse().unwrap()));
+        steps.interpolation = words[3].parse().ok();
+        let fixed = image.to_tensor(&declared(expected.shape()), DType::U8, None, &steps);
+        assert_eq!(fixed.as_ref(), Ok(&expected), "{name}");
+        steps.size = Some([expected.shape()[0]; 2]);
+        assert_eq!(image.to_tensor(&declared(&[0, 0, 3]), DType::U8, None, &steps), fixed);
+    }
+}
+
+#[test]
+fn a_resized_picture_fills_free_sizes_and_is_padded_to_larger_ones() {
+    let short = |side| steps_with(|it| it.fit = Fit::ShortSide(side));
+    assert_eq!(fitted(&[0, 0, 3], DType::U8, &short(4)).unwrap().shape(), &[4, 8, 3]);
+    let framed = Tensor::new([1, 4, 3], [0u8, 0, 0, 10, 20, 30, 40, 50, 255, 0, 0, 0]);
+    assert_eq!(fitted(&[1, 4, 3], DType::U8, &short(1)), framed);
+    assert_refused(fitted(&[1, 4, 3], DType::U8, &short(0)), "no pixels");
+    assert!(fitted(&[2, 2, 3], DType::U8, &short(usize::MAX)).is_ok());
+    assert!(fitted(&[0, 0, 3], DType::U8, &short(usize::MAX)).is_err());
+}
+
+#[test]
+fn each_range_gives_its_numbers() {
+    let normalized = [(10.0 / 255.0 - 0.485) / 0.229, (1.0 - 0.406) / 0.225];
+    for (name, [first_red, last_blue]) in [
+        ("0..255", [10.0, 255.0]),
+        ("0..1", [10.0 / 255.0, 1.0]),
+        ("-1..1", [10.0 / 127.5 - 1.0, 1.0]),
+        ("imagenet", normalized),
+    ] {
+        for (bgr, places) in [(false, [0, 5]), (true, [2, 3])] {
+            let steps = steps_with(|it| (it.pixels, it.bgr) = (name.parse().ok(), bgr));
+            let found = fitted(&[1, 2, 3], DType::F32, &steps).unwrap().to_vec::<f32>().unwrap();
+            let errors = [found[places[0]] - first_red, found[places[1]] - last_blue];
+            assert!(errors.iter().all(|it| it.abs() < 1e-6), "{name}: {found:?}");
+        }
+    }
+    let mut steps = steps_with(|it| it.pixels = Some(PixelRange::ImageNet));
+    assert_refused(fitted(&[1, 2, 1], DType::F32, &steps), "3 colours");
+    steps.std = vec![255.0];
+    assert_refused(fitted(&[1, 2, 3], DType::F32, &steps), "its own mean");
+}
+
+#[test]
+fn statistics_for_0_to_1_need_their_range() {
+    let fit = |mean: &[f32], std: &[f32], pixels| {
+        let steps =
+            steps_with(|it| (it.mean, it.std, it.pixels) = (mean.into(), std.into(), pixels));
+        fitted(&[1, 2, 3], DType::F32, &steps).map(|it| it.as_slice::<f32>().unwrap()[5])
+    };
+    for (mean, std) in [(&[0.5][..], &[0.25][..]), (&[0.5], &[]), (&[], &[0.2]), (&[0.5], &[255.0])]
+    {
+        let refusal = fit(mean, std, None).unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::Unstated(Setting::PixelRange), "{mean:?} {std:?}");
+    }
+    assert_eq!(fit(&[0.5], &[0.25], Some(PixelRange::ZeroToOne)), Ok(2.0));
+    assert_eq!(fit(&[0.5], &[0.25], Some(PixelRange::ZeroTo255)), Ok(1018.0));
+    assert_eq!(fit(&[0.0], &[1.0], None), Ok(255.0));
 }
 
 #[test]
@@ -135,7 +222,7 @@ fn damaged_and_oversized_files_are_refused() {
     let cases = Cases::load("pillow");
     let (png, jpeg) =
         (cases.file("source"), unhex(&cases.starting_with("jpeg turned")[0].1["file"]));
-    assert_refused(decoded(b"GIF89a"), "neither PNG nor JPEG");
+    assert_refused(decoded(b"P6 1 1 255 abc"), "none of PNG, JPEG, WebP");
     assert_refused(decoded(&png[..png.len() / 2]), "cannot decode the image");
     assert_refuses_cuts(&jpeg, decoded);
     for file in [png, jpeg] {

@@ -52,7 +52,7 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         let file = ModelFile::new(&name, main.clone(), siblings, None)?;
         let graph = loader.graph(&file)?;
         let mixing_signatures = mixing_signatures(&graph);
-        let model = loader.prepare(graph, file.format()).map_err(flatten)?;
+        let model = loader.prepare(graph, Some(&file)).map_err(flatten)?;
         let siblings: BTreeMap<_, _> = opened.try_iter().collect();
         let files = [main].into_iter().chain(siblings.into_values()).collect();
         Ok(LoadedModel { model, name, files, mixing_signatures, budget: Budget::current() })

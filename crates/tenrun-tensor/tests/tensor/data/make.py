@@ -131,6 +131,50 @@ def image_cases() -> Cases:
     cases["stretch grey"] = tensor_case(
         np.array(rgb.convert("L").resize((4, 5), bilinear))
     )
+    return cases | format_cases(smooth, small) | resizing_cases(rgb)
+
+
+def format_cases(smooth: Image.Image, rgba: Image.Image) -> Cases:
+    rgb, exif = rgba.convert("RGB"), Image.Exif()
+    exif[0x0112] = 6
+    more: Cases = {"save_all": True, "append_images": [ImageOps.invert(rgb)]}
+    files = {
+        "exact webp": encoded(rgb, "WEBP", lossless=True),
+        "exact webp alpha": encoded(rgba, "WEBP", lossless=True, exact=True),
+        "exact webp turned": encoded(rgb, "WEBP", lossless=True, exif=exif),
+        "exact webp animation": encoded(rgb, "WEBP", lossless=True, **more),
+        "lossy webp": encoded(smooth, "WEBP"),
+        "lossy webp turned": encoded(smooth, "WEBP", exif=exif),
+        "exact bmp": encoded(rgb, "BMP"),
+        "exact bmp palette": encoded(rgb.quantize(4), "BMP"),
+        "exact bmp 1": encoded(rgb.convert("1"), "BMP"),
+        "exact gif": encoded(rgb, "GIF"),
+        "exact gif animation": encoded(rgb, "GIF", **more),
+        "exact tiff pages": encoded(rgb, "TIFF", **more),
+        "exact tiff turned": encoded(rgb, "TIFF", exif=exif),
+    }
+    for mode in ("1", "L", "RGBA", "CMYK"):
+        files[f"exact tiff {mode}"] = encoded(rgba.convert(mode), "TIFF")
+    for method in ("tiff_lzw", "tiff_adobe_deflate", "packbits"):
+        files[f"exact tiff {method}"] = encoded(rgb, "TIFF", compression=method)
+    files["exact tiff fax"] = encoded(rgb.convert("1"), "TIFF", compression="group4")
+    cases: Cases = {"float tiff": encoded(rgb.convert("F"), "TIFF").hex()}
+    for name, file in files.items():
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
+        cases[f"format {name}"] = tensor_case(np.array(upright)) | {"file": file.hex()}
+    return cases
+
+
+def resizing_cases(rgb: Image.Image) -> Cases:
+    """The short side is resized and the middle cropped, as Transformers does it."""
+    cases: Cases = {}
+    for method in ("nearest", "bilinear", "bicubic", "lanczos"):
+        for short, side in ((5, 4), (12, 9)):
+            long = int(short * rgb.width / rgb.height)
+            resized = rgb.resize((long, short), Image.Resampling[method.upper()])
+            top, left = (short - side) // 2, (long - side) // 2
+            middle = np.array(resized)[top : top + side, left : left + side]
+            cases[f"short side {short} {method}"] = tensor_case(middle)
     return cases
 
 

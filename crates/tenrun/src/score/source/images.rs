@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use tenrun_graph::{Result, ensure, invalid};
@@ -17,8 +17,8 @@ const LARGEST_FILE: u64 = 256 << 20;
 
 pub struct ImageFile {
     pub path: PathBuf,
-    /// How many components of the path lie below the folder that was given.
-    depth: usize,
+    /// The path within the folder that holds all the job's images, with forward slashes.
+    name: String,
 }
 
 /// Each folder's images, at any depth and sorted by name. Hidden files and folders are left out.
@@ -26,7 +26,7 @@ pub fn list(paths: &[&Path]) -> Result<Vec<ImageFile>> {
     let is_visible =
         |it: &DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
     let mut images = Vec::new();
-    for &root in paths {
+    for (&root, prefix) in paths.iter().zip(within_common_folder(paths)?) {
         let (before, mut others) = (images.len(), 0);
         for entry in WalkDir::new(root)
             .follow_links(true)
@@ -38,7 +38,10 @@ pub fn list(paths: &[&Path]) -> Result<Vec<ImageFile>> {
             let is_image = InputFormat::by_extension(entry.path()) == InputFormat::Images;
             match entry.file_type().is_file() {
                 true if is_image || entry.depth() == 0 => {
-                    images.push(ImageFile { depth: entry.depth().max(1), path: entry.into_path() });
+                    let below = entry.path().strip_prefix(root).into_iter().flatten();
+                    let parts = prefix.iter().chain(below).map(|part| part.to_string_lossy());
+                    let name = Vec::from_iter(parts).join("/");
+                    images.push(ImageFile { name, path: entry.into_path() });
                 }
                 is_file => others += usize::from(is_file),
             }
@@ -46,13 +49,25 @@ pub fn list(paths: &[&Path]) -> Result<Vec<ImageFile>> {
         let root = root.display();
         ensure!(
             images.len() > before,
-            "{root} has no PNG or JPEG files; name any other data file by file"
+            "{root} has no image files; name any other data file by file"
         );
         if others > 0 {
-            tracing::warn!("{root}: files that are not PNG or JPEG are left out: {others}");
+            tracing::warn!("{root}: files that are not images are left out: {others}");
         }
     }
     Ok(images)
+}
+
+/// Each path as seen from the deepest folder that holds them all, so that `cat` and `dog` keep their
+/// names, and one folder alone adds nothing to its files' names.
+fn within_common_folder(paths: &[&Path]) -> Result<Vec<PathBuf>> {
+    let absolute = |path: &&Path| path::absolute(path).map_err(|cause| cannot_read(path, cause));
+    let paths = paths.iter().map(absolute).collect::<Result<Vec<_>>>()?;
+    let Some(first) = paths.first() else { return Ok(paths) };
+    let holds_all =
+        |folder: &&Path| folder.is_dir() && paths.iter().all(|it| it.starts_with(folder));
+    let depth = first.ancestors().find(holds_all).map_or(0, |folder| folder.iter().count());
+    Ok(paths.iter().map(|path| path.iter().skip(depth).collect()).collect())
 }
 
 pub struct Images {
@@ -71,9 +86,8 @@ impl Images {
 
 impl Source for Images {
     fn read_into(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        let Some(ImageFile { path, depth }) = self.files.next() else { return Ok(false) };
-        let parts = Vec::from_iter(path.iter().map(|part| part.to_string_lossy()));
-        let encoding = Encoding::Image { name: parts[parts.len() - depth..].join("/") };
+        let Some(ImageFile { path, name }) = self.files.next() else { return Ok(false) };
+        let encoding = Encoding::Image { name };
         let stored = read(&path).map(|file| chunk.store(|bytes| bytes.extend_from_slice(&file)));
         let origin = Origin { name: path.display().to_string(), encoding };
         chunk.push(&Arc::new(origin), Position::WholeFile, stored);

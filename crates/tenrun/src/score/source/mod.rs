@@ -36,7 +36,7 @@ pub enum InputFormat {
     Csv,
     /// Arrays whose first axis runs over the rows.
     Npy,
-    /// PNG and JPEG files, and folders of them.
+    /// PNG, JPEG, WebP, BMP, TIFF and GIF files, and folders of them.
     Images,
 }
 
@@ -51,7 +51,7 @@ impl InputFormat {
             "jsonl" | "ndjson" | "json" => Self::JsonLines,
             "csv" | "tsv" => Self::Csv,
             "npy" => Self::Npy,
-            "png" | "jpg" | "jpeg" => Self::Images,
+            other if tenrun_tensor::image::EXTENSIONS.contains(&other) => Self::Images,
             _ => Self::Records,
         }
     }
