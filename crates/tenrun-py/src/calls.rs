@@ -3,11 +3,14 @@
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tenrun::{CancelToken, ErrorKind, Interrupt};
+use tenrun::{CancelToken, ErrorKind, Interrupt, Setting};
+
+use crate::exit::Pass;
 
 /// Looking for a signal takes the GIL, which other threads may be slow to give up.
 const SIGNAL_INTERVAL_MS: u64 = 100;
@@ -28,7 +31,14 @@ pub fn raise(kind: ErrorKind, message: impl Display) -> PyErr {
         ErrorKind::Timeout => errors::DeadlineError::new_err,
         _ => errors::InvalidError::new_err,
     };
-    raise(message.to_string())
+    let advice = match kind {
+        ErrorKind::Unstated(Setting::PixelRange) => {
+            r#"; give pixels="0..255", "0..1", "-1..1" or "imagenet""#
+        }
+        ErrorKind::Unstated(Setting::Fit) => "; give fit= or resize=",
+        _ => "",
+    };
+    raise(format!("{message}{advice}"))
 }
 
 pub fn invalid(message: impl Display) -> PyErr {
@@ -54,11 +64,23 @@ pub struct Abort {
 
 impl Abort {
     pub fn on_error(&self, call: impl FnOnce(Python<'_>) -> PyResult<()>) {
-        if let Err(cause) = Python::attach(call) {
-            _ = self.cause.set(cause);
-            self.token.cancel();
-        }
+        // A daemon thread may outlive the interpreter.
+        let Some(_pass) = Pass::try_take() else { return };
+        Python::try_attach(|py| {
+            if let Err(cause) = call(py) {
+                _ = self.cause.set(cause);
+                self.token.cancel();
+            }
+        });
     }
+}
+
+/// When a timeout that starts now ends, if it ever does.
+pub fn deadline_after(timeout: Option<f64>) -> PyResult<Option<Instant>> {
+    if timeout.is_some_and(|seconds| seconds.is_nan() || seconds < 0.0) {
+        return Err(PyValueError::new_err("a timeout is a number of seconds"));
+    }
+    Ok(timeout.and_then(|it| Instant::now().checked_add(Duration::try_from_secs_f64(it).ok()?)))
 }
 
 pub fn detached<T: Send>(
@@ -66,18 +88,27 @@ pub fn detached<T: Send>(
     timeout: Option<f64>,
     work: impl FnOnce(&Abort) -> PyResult<T> + Send,
 ) -> PyResult<T> {
-    let timeout = timeout.map(Duration::try_from_secs_f64).transpose();
-    let timeout = timeout.map_err(|_| PyValueError::new_err("a timeout is a number of seconds"))?;
+    detached_until(py, deadline_after(timeout)?, work)
+}
+
+/// `work` must borrow any Python object. Dropping one without the GIL takes a lock of PyO3's, which
+/// a fork could catch held.
+pub fn detached_until<T: Send>(
+    py: Python<'_>,
+    deadline: Option<Instant>,
+    work: impl FnOnce(&Abort) -> PyResult<T> + Send,
+) -> PyResult<T> {
     let (abort, start, looks) = (Abort::default(), Instant::now(), AtomicU64::new(0));
-    let watcher = abort.clone();
+    let (watcher, caller) = (abort.clone(), thread::current().id());
     let mut interrupt = Interrupt::on(abort.token.clone()).polling(move || {
         let due = start.elapsed().as_millis() as u64 / SIGNAL_INTERVAL_MS;
-        if due > looks.load(Relaxed) {
+        // The pool's threads poll too, but Python gives them no signals.
+        if due > looks.load(Relaxed) && thread::current().id() == caller {
             looks.store(due, Relaxed);
             watcher.on_error(|py| py.check_signals());
         }
     });
-    interrupt.deadline = timeout.and_then(|timeout| start.checked_add(timeout));
+    interrupt.deadline = deadline;
     let outcome = py.detach(|| interrupt.scope(|| work(&abort)));
     abort.cause.get().map_or(outcome, |cause| Err(cause.clone_ref(py)))
 }

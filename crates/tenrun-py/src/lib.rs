@@ -4,8 +4,14 @@
 #![forbid(unsafe_code)]
 
 mod arrays;
+mod bounds;
 mod calls;
+mod exit;
+#[cfg(unix)]
+mod fork;
 mod model;
+mod outputs;
+mod pictures;
 mod ports;
 mod records;
 mod runner;
@@ -23,6 +29,13 @@ mod _native {
     use crate::runner::Runner;
     #[pymodule_export]
     use crate::score::{Summary, score};
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        #[cfg(unix)]
+        crate::fork::prepare(module.py())?;
+        crate::exit::prepare(module.py())
+    }
 
     #[pymodule_export]
     #[allow(non_upper_case_globals, reason = "it is Python's name")]

@@ -8,13 +8,16 @@ use pyo3::types::{PyDict, PyMapping};
 use tenrun::io::OpenOptions;
 use tenrun::{Limits, Loader};
 
-use crate::arrays::to_dictionary;
-use crate::calls::{OrRaise, detached};
+use crate::bounds::Bounds;
+use crate::calls::{OrRaise, detached, detached_until};
 use crate::ports::{Signature, read_inputs};
 use crate::runner::Runner;
 
 #[pyclass(frozen, module = "tenrun")]
-pub struct Model(tenrun::Model);
+pub struct Model {
+    model: tenrun::Model,
+    bounds: Bounds,
+}
 
 #[derive(FromPyObject)]
 enum Source {
@@ -35,7 +38,8 @@ pub fn loader(
 
 impl Model {
     fn chosen(&self, key: Option<&str>) -> PyResult<&tenrun::Signature> {
-        key.map_or_else(|| self.0.default_signature(), |key| self.0.signature(key)).or_raise()
+        key.map_or_else(|| self.model.default_signature(), |key| self.model.signature(key))
+            .or_raise()
     }
 }
 
@@ -56,30 +60,31 @@ impl Model {
     ) -> PyResult<Self> {
         let loader = loader(memory_limit, entry, fetch).optimize(optimize);
         let loader = threads.into_iter().fold(loader, Loader::threads);
-        detached(py, timeout, |_| match source {
-            Source::Path(path) => loader.open(path).map(Self).or_raise(),
-            Source::Bytes(bytes) => loader.load_bytes(bytes.to_vec()).map(Self).or_raise(),
-        })
+        let model = detached(py, timeout, |_| match &source {
+            Source::Path(path) => loader.open(path).or_raise(),
+            Source::Bytes(bytes) => loader.load_bytes(bytes.to_vec()).or_raise(),
+        })?;
+        Ok(Self { bounds: Bounds { budget: model.budget().clone(), timeout }, model })
     }
 
     #[getter]
     fn format(&self) -> String {
-        self.0.format().to_string()
+        self.model.format().to_string()
     }
 
     #[getter]
     fn metadata(&self) -> BTreeMap<String, String> {
-        self.0.metadata().properties.clone()
+        self.model.metadata().properties.clone()
     }
 
     #[getter]
     fn labels(&self) -> Vec<String> {
-        self.0.metadata().labels.clone()
+        self.model.metadata().labels.clone()
     }
 
     #[getter]
     fn signatures(&self) -> Vec<Signature> {
-        self.0.signatures().cloned().map(Signature).collect()
+        self.model.signatures().cloned().map(Signature).collect()
     }
 
     #[pyo3(signature = (key=None))]
@@ -95,14 +100,16 @@ impl Model {
         timeout: Option<f64>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (py, signature) = (inputs.py(), self.chosen(signature)?);
+        let mut call = self.bounds.begin_call(py, timeout)?;
         let inputs = read_inputs(signature, inputs)?;
-        let outputs =
-            detached(py, timeout, |_| self.0.run_signature(&signature.key, inputs).or_raise())?;
-        to_dictionary(py, signature.outputs.iter().map(|port| &*port.name).zip(outputs.into_vec()))
+        let run = |_: &_| self.model.run_signature(&signature.key, inputs).or_raise();
+        let outputs = detached_until(py, call.deadline, run)?;
+        call.dictionary(&signature.outputs, outputs.into_vec())
     }
 
     #[pyo3(signature = (signature=None))]
-    fn runner(&self, signature: Option<&str>) -> PyResult<Runner> {
-        Runner::new(Arc::new(Mutex::new(self.0.interpreter())), &self.chosen(signature)?.key)
+    fn runner(&self, py: Python<'_>, signature: Option<&str>) -> PyResult<Runner> {
+        let interpreter = Arc::new(Mutex::new(self.model.interpreter()));
+        Runner::new(py, interpreter, &self.chosen(signature)?.key, self.bounds.clone())
     }
 }

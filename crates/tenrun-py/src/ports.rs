@@ -6,6 +6,7 @@ use tenrun::{Content, DType, Extent, Tensor};
 
 use crate::arrays::to_input;
 use crate::calls::OrRaise;
+use crate::exit::Pass;
 
 #[pyclass(frozen, module = "tenrun")]
 pub struct Signature(pub tenrun::Signature);
@@ -103,6 +104,7 @@ pub fn read_inputs(
     signature: &tenrun::Signature,
     inputs: &Bound<'_, PyMapping>,
 ) -> PyResult<Vec<(String, Tensor)>> {
+    let _pass = Pass::take(inputs.py());
     let read = |item: Bound<'_, PyAny>| {
         let (name, value): (String, Bound<'_, PyAny>) = item.extract()?;
         to_input(&value, input(signature, &name)?).map(|tensor| (name, tensor))

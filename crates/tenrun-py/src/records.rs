@@ -12,8 +12,8 @@ use tenrun::records::{self, Dataset, Framing, Multipart, ReadOptions, Shard};
 use tenrun::tensor::{ByteString, Classified};
 use tenrun::{DType, Tensor};
 
-use crate::arrays::to_python;
 use crate::calls::{OrRaise, detached, invalid, raise};
+use crate::outputs::to_python;
 
 /// The bytes that are read each time that the GIL is given up.
 const READ_AHEAD: usize = 1 << 18;

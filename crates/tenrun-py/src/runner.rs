@@ -4,14 +4,16 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping};
 use tenrun::{Interpreter, SignatureRunner};
 
-use crate::arrays::{to_dictionary, to_input, to_python};
-use crate::calls::{OrRaise, detached, invalid};
+use crate::arrays::to_input;
+use crate::bounds::Bounds;
+use crate::calls::{OrRaise, detached_until, invalid};
 use crate::ports::{Signature, input, read_inputs};
 
 #[pyclass(frozen, module = "tenrun")]
 pub struct Runner {
     interpreter: Arc<Mutex<Interpreter>>,
     signature: tenrun::Signature,
+    bounds: Bounds,
 }
 
 fn with_runner<T>(
@@ -25,9 +27,15 @@ fn with_runner<T>(
 }
 
 impl Runner {
-    pub fn new(interpreter: Arc<Mutex<Interpreter>>, key: &str) -> PyResult<Self> {
-        let signature = with_runner(&interpreter, key, |it| Ok(it.signature().clone()))?;
-        Ok(Self { interpreter, signature })
+    pub fn new(
+        py: Python<'_>,
+        interpreter: Arc<Mutex<Interpreter>>,
+        key: &str,
+        bounds: Bounds,
+    ) -> PyResult<Self> {
+        let open = |_: &_| with_runner(&interpreter, key, |it| Ok(it.signature().clone()));
+        let signature = detached_until(py, bounds.begin_call(py, None)?.deadline, open)?;
+        Ok(Self { interpreter, signature, bounds })
     }
 
     fn with<T>(
@@ -45,8 +53,8 @@ impl Runner {
         Signature(self.signature.clone())
     }
 
-    fn sibling(&self, signature: &str) -> PyResult<Self> {
-        Self::new(self.interpreter.clone(), signature)
+    fn sibling(&self, py: Python<'_>, signature: &str) -> PyResult<Self> {
+        Self::new(py, self.interpreter.clone(), signature, self.bounds.clone())
     }
 
     fn set_input(&self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -58,8 +66,9 @@ impl Runner {
         self.with(|runner| runner.resize_input(name, &shape[..]))
     }
 
-    fn allocate_tensors(&self) -> PyResult<()> {
-        self.with(|runner| runner.allocate_tensors())
+    fn allocate_tensors(&self, py: Python<'_>) -> PyResult<()> {
+        let deadline = self.bounds.begin_call(py, None)?.deadline;
+        detached_until(py, deadline, |_| self.with(|runner| runner.allocate_tensors()))
     }
 
     fn carry(&self, output: &str, input: &str) -> PyResult<()> {
@@ -75,15 +84,18 @@ impl Runner {
 
     #[pyo3(signature = (*, timeout=None))]
     fn invoke(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
-        detached(py, timeout, |_| self.with(|runner| runner.invoke()))
+        let deadline = self.bounds.begin_call(py, timeout)?.deadline;
+        detached_until(py, deadline, |_| self.with(|runner| runner.invoke()))
     }
 
     fn input<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-        to_python(py, self.with(|runner| Ok(runner.input(name)?.tensor.clone()))?)
+        let tensor = self.with(|runner| Ok(runner.input(name)?.tensor.clone()))?;
+        self.bounds.begin_call(py, None)?.value(tensor)
     }
 
     fn output<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
-        to_python(py, self.with(|runner| Ok(runner.output(name)?.tensor.clone()))?)
+        let tensor = self.with(|runner| Ok(runner.output(name)?.tensor.clone()))?;
+        self.bounds.begin_call(py, None)?.value(tensor)
     }
 
     #[pyo3(signature = (inputs, *, timeout=None))]
@@ -92,8 +104,9 @@ impl Runner {
         inputs: &Bound<'py, PyMapping>,
         timeout: Option<f64>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, inputs) = (inputs.py(), read_inputs(&self.signature, inputs)?);
-        let outputs = detached(py, timeout, |_| {
+        let mut call = self.bounds.begin_call(inputs.py(), timeout)?;
+        let inputs = read_inputs(&self.signature, inputs)?;
+        let outputs = detached_until(call.py, call.deadline, |_| {
             self.with(|runner| {
                 inputs
                     .into_iter()
@@ -102,6 +115,6 @@ impl Runner {
                 Ok(Vec::from_iter(runner.outputs().map(|output| output.tensor.clone())))
             })
         })?;
-        to_dictionary(py, self.signature.outputs.iter().map(|port| &*port.name).zip(outputs))
+        call.dictionary(&self.signature.outputs, outputs)
     }
 }

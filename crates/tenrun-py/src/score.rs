@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tenrun::score::{Event, Job};
-use tenrun::tensor::image::Fit;
 
 use crate::calls::{OrRaise, detached};
 use crate::model::loader;
+use crate::pictures::{Sides, to_fit};
 use crate::records::{Paths, choose, read_options, to_shard};
 
 #[pyclass(frozen, get_all, module = "tenrun")]
@@ -52,7 +52,8 @@ impl Features {
 #[pyo3(signature = (
     model, data, output, *, signature=None, map=BTreeMap::new(), keep=None, fetch=None, batch=None,
     shard=None, threads=None, on_error="stop", resume=false, dequantize=false, input_format=None,
-    output_format=None, header=None, decimal_comma=false, multipart=None, fit="stretch",
+    output_format=None, header=None, decimal_comma=false, multipart=None, fit=None,
+    resize=None, size=None, interpolation=None, pixels=None,
     mean=Vec::new(), std=Vec::new(), entry=None, memory_limit=None, timeout=None,
 ))]
 #[allow(clippy::too_many_arguments, reason = "they are keywords")]
@@ -76,7 +77,11 @@ pub fn score(
     header: Option<bool>,
     decimal_comma: bool,
     multipart: Option<&str>,
-    fit: &str,
+    fit: Option<&str>,
+    resize: Option<Sides>,
+    size: Option<Sides>,
+    interpolation: Option<&str>,
+    pixels: Option<&str>,
     mean: Vec<f32>,
     std: Vec<f32>,
     entry: Option<String>,
@@ -96,9 +101,11 @@ pub fn score(
         (shard.map(to_shard).transpose()?, read_options(None, multipart)?);
     options.input_format = input_format.map(str::parse).transpose().or_raise()?;
     options.output_format = output_format.map(str::parse).transpose().or_raise()?;
-    let fits = [("stretch", Fit::Stretch), ("crop", Fit::Crop), ("letterbox", Fit::Letterbox)];
-    (options.images.fit, options.images.mean, options.images.std) =
-        (choose(fit, &fits)?, mean, std);
+    let images = &mut options.images;
+    (images.fit, images.size) = (to_fit(fit, resize)?, size.map(Sides::height_and_width));
+    images.interpolation = interpolation.map(str::parse).transpose().or_raise()?;
+    (images.pixels, images.mean, images.std) =
+        (pixels.map(str::parse).transpose().or_raise()?, mean, std);
 
     let summary = detached(py, timeout, |abort| {
         let log_skipped = |event| {

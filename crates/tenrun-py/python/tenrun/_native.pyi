@@ -62,7 +62,10 @@ class Model:
         memory_limit: int | None = None,
         timeout: float | None = None,
     ) -> Self:
-        """`fetch` makes inner values the outputs, and `entry` picks a model in an archive."""
+        """`fetch` makes inner values the outputs, and `entry` picks a model in an archive.
+
+        `timeout` bounds the loading, and then each call that does not give its own.
+        """
     @property
     def format(self) -> Literal["ONNX", "TFLite", "TF.js"]: ...
     @property
@@ -154,7 +157,11 @@ def score(
     header: bool | None = None,
     decimal_comma: bool = False,
     multipart: _Multipart | None = None,
-    fit: Literal["stretch", "crop", "letterbox"] = "stretch",
+    fit: Literal["stretch", "crop", "letterbox"] | None = None,
+    resize: int | tuple[int, int] | None = None,
+    size: int | tuple[int, int] | None = None,
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] | None = None,
+    pixels: Literal["0..255", "0..1", "-1..1", "imagenet"] | None = None,
     mean: Sequence[float] = ...,
     std: Sequence[float] = ...,
     entry: str | None = None,
