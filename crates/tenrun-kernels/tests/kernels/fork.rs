@@ -1,5 +1,7 @@
 //! A forked child, which has only the thread that forked.
 
+#![allow(unsafe_code, reason = "it forks")]
+
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Barrier, Mutex};

@@ -1,5 +1,6 @@
 //! The choices that turn a picture into an input.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::Layout;
@@ -84,34 +85,41 @@ impl Preprocessing {
     }
 }
 
-impl FromStr for PixelRange {
-    type Err = Error;
+/// Gives an enum its names, to parse from and to show.
+macro_rules! names {
+    ($choice:ty: $($variant:ident = $name:literal),*) => {
+        impl FromStr for $choice {
+            type Err = Error;
 
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "0..255" => Ok(Self::ZeroTo255),
-            "0..1" => Ok(Self::ZeroToOne),
-            "-1..1" => Ok(Self::MinusOneToOne),
-            "imagenet" => Ok(Self::ImageNet),
-            _ => Err(none_of(name, "0..255, 0..1, -1..1 and imagenet")),
+            fn from_str(name: &str) -> Result<Self> {
+                match name.to_ascii_lowercase().as_str() {
+                    $($name => Ok(Self::$variant),)*
+                    _ => Err(Error::Malformed(format!("{name:?} is none of {}", [$($name),*].join(", ")))),
+                }
+            }
         }
-    }
+
+        impl fmt::Display for $choice {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $name,)* })
+            }
+        }
+    };
 }
 
-impl FromStr for Interpolation {
-    type Err = Error;
+names!(PixelRange: ZeroTo255 = "0..255", ZeroToOne = "0..1", MinusOneToOne = "-1..1", ImageNet = "imagenet");
+names!(Interpolation: Nearest = "nearest", Bilinear = "bilinear", Bicubic = "bicubic", Lanczos = "lanczos");
 
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "nearest" => Ok(Self::Nearest),
-            "bilinear" => Ok(Self::Bilinear),
-            "bicubic" => Ok(Self::Bicubic),
-            "lanczos" => Ok(Self::Lanczos),
-            _ => Err(none_of(name, "nearest, bilinear, bicubic and lanczos")),
+/// Such as `crop`, `resize 256` or `resize 480x640`.
+impl fmt::Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Stretch => f.write_str("stretch"),
+            Self::Crop => f.write_str("crop"),
+            Self::Letterbox => f.write_str("letterbox"),
+            Self::ShortSide(side) => write!(f, "resize {side}"),
+            Self::Resize([height, width]) => write!(f, "resize {height}x{width}"),
         }
     }
-}
-
-fn none_of(name: &str, choices: &str) -> Error {
-    Error::Malformed(format!("{name:?} is none of {choices}"))
 }

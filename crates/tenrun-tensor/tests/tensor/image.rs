@@ -123,6 +123,14 @@ fn each_range_gives_its_numbers() {
 }
 
 #[test]
+fn choices_keep_their_names() {
+    let fits = [Fit::Stretch, Fit::Letterbox, Fit::ShortSide(256), Fit::Resize([4, 6])];
+    assert_eq!(fits.map(|it| it.to_string()), ["stretch", "letterbox", "resize 256", "resize 4x6"]);
+    assert_eq!("ImageNet".parse::<PixelRange>().unwrap().to_string(), "imagenet");
+    assert_refused("0-1".parse::<PixelRange>(), "none of 0..255, 0..1, -1..1, imagenet");
+}
+
+#[test]
 fn statistics_for_0_to_1_need_their_range() {
     let fit = |mean: &[f32], std: &[f32], pixels| {
         let steps =
