@@ -1,12 +1,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tenrun_kernels::PerProcess;
+
 use crate::machine::Machine;
 
 /// The machines of finished calls, whose buffers the next calls reuse.
 ///
 /// It keeps one more than there are calls running: enough under a steady load, and only one once a
 /// burst has passed.
-pub struct IdleMachines(Mutex<Stock>);
+pub struct IdleMachines(PerProcess<Mutex<Stock>>);
 
 struct Stock {
     machines: Vec<Machine>,
@@ -15,7 +17,7 @@ struct Stock {
 
 impl IdleMachines {
     pub fn new(machine: Machine) -> Self {
-        Self(Mutex::new(Stock { machines: vec![machine], running: 0 }))
+        Self(PerProcess::new(Mutex::new(Stock { machines: vec![machine], running: 0 })))
     }
 
     /// A machine for good, if one is idle.
@@ -34,7 +36,8 @@ impl IdleMachines {
         let mut stock = self.stock();
         stock.machines.push(machine);
         let excess = stock.machines.len().saturating_sub(stock.running);
-        stock.running -= 1;
+        // A call that forks ends in a child that has not counted it.
+        stock.running = stock.running.saturating_sub(1);
         let surplus = Vec::from_iter(stock.machines.drain(..excess));
         // Freeing takes long, and other calls need not wait for it.
         drop(stock);
@@ -48,6 +51,11 @@ impl IdleMachines {
     }
 
     fn stock(&self) -> MutexGuard<'_, Stock> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        // A forked child takes over its parent's machines, unless the fork caught them locked.
+        let inherit = |parents: &Mutex<Stock>| {
+            let machines = parents.try_lock().map(|mut it| std::mem::take(&mut it.machines));
+            Mutex::new(Stock { machines: machines.unwrap_or_default(), running: 0 })
+        };
+        self.0.get(inherit).lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

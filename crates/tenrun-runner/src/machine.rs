@@ -1,6 +1,5 @@
 //! Runs routines. Once shapes repeat, a run neither hashes nor allocates.
 
-use std::sync::LazyLock;
 use std::time::Instant;
 
 use smallvec::SmallVec;
@@ -212,12 +211,11 @@ fn evaluate(
 
 #[inline(always)]
 fn borrow<'a>(program: &'a Program, slots: &'a [Tensor], reads: &[Read]) -> Borrowed<'a> {
-    static UNUSED: LazyLock<Tensor> = LazyLock::new(Tensor::default);
-    if reads.len() > INLINE_INPUTS {
+    let Some(first) = reads.first().filter(|_| reads.len() <= INLINE_INPUTS) else {
         return reads.iter().map(|read| read.get(program, slots)).collect();
-    }
+    };
     // Filling an array is several times faster than collecting.
-    let mut inputs = [&*UNUSED; INLINE_INPUTS];
+    let mut inputs = [first.get(program, slots); INLINE_INPUTS];
     inputs.iter_mut().zip(reads).for_each(|(input, read)| *input = read.get(program, slots));
     Borrowed::from_buf_and_len(inputs, reads.len())
 }

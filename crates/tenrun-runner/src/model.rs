@@ -77,6 +77,11 @@ impl Model {
         &self.0.metadata
     }
 
+    /// The budget that covers the model and all its runs.
+    pub fn budget(&self) -> &Budget {
+        &self.0.budget
+    }
+
     /// Runs the [default signature](Self::default_signature).
     pub fn run(
         &self,

@@ -41,6 +41,8 @@ impl Operator for Inverse {
         Ok(vec![x.clone()])
     }
 
+    keeps_apart!(|_, axis| axis.kept_if(!axis.is(-1) && !axis.is(-2)));
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let size = inputs[0].shape()[inputs[0].rank() - 1];
         let mut matrices = inputs[0].cast(DType::F64)?;

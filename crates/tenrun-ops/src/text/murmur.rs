@@ -32,6 +32,8 @@ impl Operator for MurmurHash {
         Ok(vec![x.with_dtype(DType::U32)])
     }
 
+    keeps_apart!(elements);
+
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         for (at, hash) in outputs[0].as_mut_slice()?.iter_mut().enumerate() {
             *hash = self.of(match inputs[0].dtype().size() {
