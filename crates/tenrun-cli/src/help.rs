@@ -12,6 +12,7 @@ pub const RUN: &str = "Examples:
 
 pub const SCORE: &str = "Examples:
   tenrun score model.onnx rows.csv --keep id --output scores.csv
+  tenrun score model.onnx customers/ --keep id --top 3 --output scores.parquet
   tenrun score model.tflite photos/ --keep file --on-error skip
   tenrun score model.onnx train-*.rec --shard 0/8 --output 0.npy --resume";
 

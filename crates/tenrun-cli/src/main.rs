@@ -4,6 +4,7 @@
 
 mod atomic_file;
 mod byte_size;
+mod flags;
 mod help;
 mod logging;
 mod models;
@@ -73,8 +74,9 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
+            let error = flags::name_in(format_args!("{error:#}"));
             // If standard error is closed too, the exit status is all that is left to say it.
-            let _ = writeln!(io::stderr(), "error: {error:#}");
+            let _ = writeln!(io::stderr(), "error: {error}");
             ExitCode::FAILURE
         }
     }

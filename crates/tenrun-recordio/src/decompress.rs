@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 
 use crate::buffer::{read_head, read_uninterrupted};
-use crate::{Compression, ErrorKind, ReadOptions};
+use crate::{Compression, ErrorKind, Framing, ReadOptions};
 
 pub(crate) enum Decompressed<R> {
     Plain(R),
@@ -46,6 +46,18 @@ impl<R: Read> Decompressed<R> {
             Self::Inflated(inflater) => inflater,
         }
     }
+}
+
+impl<R: Read> Read for Decompressed<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.as_read().read(into)
+    }
+}
+
+/// The bytes of a text that may be compressed, as a reader of [lines](Framing::Lines) sees them.
+pub fn decompress_text<R: Read>(source: R) -> io::Result<impl Read> {
+    let (rest, head) = Decompressed::open(source, &ReadOptions::new().framing(Framing::Lines))?;
+    Ok(Cursor::new(head).chain(rest))
 }
 
 /// Tags a source's own errors, to tell them from the decoder's.

@@ -91,7 +91,7 @@ pub enum ErrorKind {
     Write(#[source] io::Error),
     #[error(
         "neither RecordIO nor TFRecord: the first word is {first_word:#010x}, not the magic word \
-         0xced7230a or a length with its CRC; if it is text, read it with --framing lines"
+         0xced7230a or a length with its CRC; if it is text, read it with `framing` lines"
     )]
     UnknownFraming { first_word: u32 },
     #[error("invalid magic word {found:#010x}; a RecordIO header starts with 0xced7230a")]
@@ -110,7 +110,7 @@ pub enum ErrorKind {
     BadCompression { reason: String },
     #[error(
         "a record of at least {size} bytes is over the limit of {limit}; if the file is sound, \
-         raise the limit with --max-record-size"
+         raise the limit with `max_record_size`"
     )]
     TooLarge { size: u64, limit: usize },
     #[error("out of memory for a buffer of {size} bytes")]
@@ -120,7 +120,7 @@ pub enum ErrorKind {
     Stopped(#[from] tenrun_tensor::Error),
     #[error(
         "dmlc's writer cannot have cut this record, but the file was being read in its dialect; \
-         read it from the start with --multipart concat"
+         read it from the start with `multipart` concat"
     )]
     NotDmlc,
     #[error("compressed data can only be streamed; decompress it to index or map it")]

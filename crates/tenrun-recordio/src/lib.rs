@@ -19,6 +19,7 @@ mod slice_reader;
 mod writer;
 
 pub use dataset::{Dataset, Input};
+pub use decompress::decompress_text;
 pub use error::{Error, ErrorKind, Location, Result};
 pub use format::{Compression, Framing, Multipart};
 pub use index::{Index, IndexedReader};

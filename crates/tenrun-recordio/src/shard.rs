@@ -1,5 +1,6 @@
 //! dmlc's division of a dataset into byte ranges.
 
+use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -38,6 +39,12 @@ impl Shard {
         let step = total.div_ceil(self.count).div_ceil(4).saturating_mul(4);
         let boundary = |index: u64| step.saturating_mul(index).min(total);
         boundary(self.index)..boundary(self.index + 1)
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}/{}", self.index, self.count)
     }
 }
 

@@ -115,10 +115,16 @@ impl Loader {
         })
     }
 
-    /// The settings that can change a model's results.
+    /// The settings that can change a model's results: whether it is optimized, and the values that
+    /// are fetched, or `None` for all.
     #[cfg(feature = "score")]
-    pub(crate) fn describe_choices(&self) -> String {
-        format!("optimize: {}, outputs: {:?}", self.options.optimize, self.outputs)
+    pub(crate) fn choices(&self) -> (bool, Option<&[String]>) {
+        let fetched = match &self.outputs {
+            Fetch::Declared => Some(&[][..]),
+            Fetch::Named(names) => Some(&names[..]),
+            Fetch::All => None,
+        };
+        (self.options.optimize, fetched)
     }
 
     pub(crate) fn within_limits<T>(&self, work: impl FnOnce() -> T) -> T {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
@@ -84,10 +84,13 @@ impl Arguments {
     }
 
     fn labels(&self, model: &Model) -> Result<Vec<String>> {
-        let Some(path) = &self.labels else { return Ok(model.metadata().labels.clone()) };
-        files::parse(path, |bytes| {
-            let labels = tenrun::parse_labels(str::from_utf8(bytes).context("save it as UTF-8")?);
-            Some(labels).filter(|labels| !labels.is_empty()).context("it has no labels")
-        })
+        self.labels.as_deref().map_or_else(|| Ok(model.metadata().labels.clone()), read_labels)
     }
+}
+
+pub fn read_labels(path: &Path) -> Result<Vec<String>> {
+    files::parse(path, |bytes| {
+        let labels = tenrun::parse_labels(str::from_utf8(bytes).context("save it as UTF-8")?);
+        Some(labels).filter(|labels| !labels.is_empty()).context("it has no labels")
+    })
 }

@@ -8,6 +8,7 @@ use indicatif::{
 };
 use tenrun::score::{Event, Summary};
 
+use crate::flags;
 use crate::records::counted;
 
 const DELAY: Duration = Duration::from_secs(1);
@@ -38,7 +39,8 @@ impl Report {
 
     pub fn show(&mut self, event: Event) {
         match event {
-            Event::Skipped(fault) => self.print(&format!("skipped: {fault}")),
+            Event::Skipped(fault) => self.print(&format!("skipped: {}", flags::name_in(fault))),
+            Event::Notice(notice) => self.print(&format!("note: {}", flags::name_in(notice))),
             Event::Progress { summary, fraction } => {
                 let now = Reading { time: Instant::now(), rows: summary.rows, fraction };
                 let first = *self.first.get_or_insert(now);
@@ -52,7 +54,7 @@ impl Report {
 
     pub fn finish(mut self, summary: Summary) {
         self.bar = None;
-        let Summary { rows, skipped, resumed, .. } = summary;
+        let Summary { rows, resumed, .. } = summary;
         let seconds = self.start.elapsed().as_secs_f64();
         let rate = (rows - resumed) as f64 / seconds;
         let mut line =
@@ -60,8 +62,8 @@ impl Report {
         if resumed > 0 {
             line += &format!(", {resumed} of them before resuming");
         }
-        if skipped > 0 {
-            line += &format!("; skipped {}", counted(skipped, "bad record"));
+        for remark in summary.remarks() {
+            line += &format!("; {remark}");
         }
         self.print(&line);
     }

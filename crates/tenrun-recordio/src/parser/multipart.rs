@@ -114,7 +114,7 @@ impl Parser {
         if !std::mem::replace(&mut self.joiner.has_warned, true) {
             tracing::warn!(
                 "{}: this record has several parts, and its bytes fit both dialects; reading it \
-                 as MXNet does. Choose with --multipart dmlc (MXNet) or concat (SageMaker)",
+                 as MXNet does. Choose with `multipart` dmlc (MXNet) or concat (SageMaker)",
                 self.locate(self.record_start, Some(self.records_passed))
             );
         }

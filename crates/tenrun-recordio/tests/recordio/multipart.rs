@@ -39,7 +39,7 @@ fn a_wrong_dialect_is_an_error_once_it_shows() {
     let proof_too_late = [ambiguous(), part(0, &vec![0; 1 << 20]), only_concat()].concat();
     let (records, error) = drain(Reader::new(&proof_too_late[..]).unwrap().records());
     assert_eq!(records.len(), 2);
-    assert!(error.unwrap().to_string().contains("--multipart concat"));
+    assert!(error.unwrap().to_string().contains("`multipart` concat"));
 }
 
 #[test]

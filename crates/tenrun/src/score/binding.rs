@@ -6,7 +6,7 @@ use tenrun_tensor::{DType, Shape, Tensor};
 
 use super::column::Column;
 use super::loading::flatten;
-use super::record::{Feature, Key, Record};
+use super::record::{Feature, Key, Record, shorten};
 use super::reshape::fit;
 use super::scorer::Scorer;
 
@@ -15,6 +15,8 @@ pub struct Binding {
     /// Whether the first axis runs over records. If not, a record is the whole input.
     pub is_batched: bool,
     keys: Vec<Key>,
+    /// Whether it takes a table's columns because nothing has its name.
+    is_by_position: bool,
     /// The type that features are converted to; `float32` if they are then quantized.
     dtype: DType,
     /// The shape of a record, if the input's rank is known.
@@ -28,7 +30,9 @@ impl Binding {
         let has_one_input = inputs.iter().filter(|port| port.default.is_none()).count() == 1;
         for port in inputs {
             let mapped = scorer.options.map.iter().find(|(input, _)| *input == port.name);
-            let keys = match (mapped, record.key(&port.name)?) {
+            let own = if mapped.is_none() { record.key(&port.name)? } else { None };
+            let is_by_position = mapped.is_none() && own.is_none() && record.is_table();
+            let keys = match (mapped, own) {
                 (Some((_, names)), _) => {
                     names.iter().map(|it| record.require(it)).collect::<Result<_>>()?
                 }
@@ -39,11 +43,10 @@ impl Binding {
             };
             ensure!(
                 !keys.is_empty(),
-                "no feature is named like input {port}; choose with --map {}=FEATURE among: {}",
-                port.name.escape_debug(),
+                "no feature is named like input {port}; choose with `map` among: {}",
                 record.describe()
             );
-            bindings.push(Self::new(scorer, port, keys, record)?);
+            bindings.push(Self { is_by_position, ..Self::new(scorer, port, keys, record)? });
         }
         ensure!(!bindings.is_empty(), "the signature takes nothing from the data");
         Ok(bindings)
@@ -56,11 +59,19 @@ impl Binding {
         let is_quantized_here = port.quantization.is_some() && record.get(&keys[0])?.is_real();
         let dtype = if is_quantized_here { DType::F32 } else { port.dtype };
         let sizes = port.shape.as_ref().map(|it| Vec::from_iter(it.iter().map(Extent::fixed)));
-        let whole = Self { port: port.clone(), is_batched: false, keys, dtype, sizes };
+        let whole = Self {
+            port: port.clone(),
+            is_batched: false,
+            keys,
+            is_by_position: false,
+            dtype,
+            sizes,
+        };
         let batched = Self {
             port: port.clone(),
             is_batched: true,
             keys: whole.keys.clone(),
+            is_by_position: false,
             dtype,
             sizes: match whole.sizes.as_deref() {
                 Some([] | [Some(0), ..]) => return Ok(whole),
@@ -74,6 +85,20 @@ impl Binding {
             Err(_) if may_be_whole && fits(&whole).is_ok() => Ok(whole),
             outcome => outcome.map(|()| batched),
         }
+    }
+
+    /// Says which columns it takes, if only their order decides that.
+    pub fn notice(&self) -> Option<String> {
+        const MOST: usize = 50;
+        let (last, others) = self.keys.split_last().filter(|_| self.is_by_position)?;
+        let quote = |key: &Key| format!("{:?}", shorten(&key.name));
+        let more = (others.len() > MOST).then(|| format!("{} more", others.len() - MOST));
+        let names = others.iter().take(MOST).map(quote).chain(more).chain([quote(last)]);
+        let (input, names) = (&self.port.name, Vec::from_iter(names).join(", "));
+        Some(match others {
+            [] => format!("input {input:?} takes the column {names}"),
+            _ => format!("input {input:?} takes these columns, by position: {names}"),
+        })
     }
 
     pub fn column(&self) -> Column {
@@ -90,17 +115,36 @@ impl Binding {
         let mut own = None;
         for key in &self.keys {
             let shape = self.extend(scorer, record.get(key)?, column);
+            let shape = shape.and_then(|shape| self.check_missing(column).map(|()| shape));
             own = shape.map_err(|error| error.at(key))?.filter(|_| self.keys.len() == 1);
         }
-        let count = column.pending();
-        let shape = match &self.sizes {
-            Some(sizes) => {
-                fit(sizes, own.as_deref(), count).ok_or_else(|| self.misfit(own, count))?
-            }
-            None => own.unwrap_or_else(|| [count].into()),
-        };
-        column.finish_row(shape);
+        column.finish_rows(1, self.row_shape(own, column.pending())?);
         Ok(())
+    }
+
+    /// Adds all rows of a block at once. It fails if they differ in shape, or if any is bad.
+    #[cfg(feature = "parquet")]
+    pub fn read_block(&self, block: &super::arrow::Block, column: &mut Column) -> Result<()> {
+        let values = block.join(&self.keys, self.dtype, &mut column.missing)?;
+        self.check_missing(column)?;
+        column.extend_tensor(&values)?;
+        let own = (self.keys.len() == 1).then(|| values.shape()[1..].into());
+        column.finish_rows(block.rows, self.row_shape(own, values.len() / block.rows)?);
+        Ok(())
+    }
+
+    /// Quantizing would turn NaN into an ordinary number.
+    fn check_missing(&self, column: &Column) -> Result<()> {
+        let is_lost = column.missing > 0 && self.dtype != self.port.dtype;
+        ensure!(!is_lost, "the value is missing, and a quantized input has no NaN to stand for it");
+        Ok(())
+    }
+
+    fn row_shape(&self, own: Option<Shape>, count: usize) -> Result<Shape> {
+        match &self.sizes {
+            Some(sizes) => fit(sizes, own.as_deref(), count).ok_or_else(|| self.misfit(own, count)),
+            None => Ok(own.unwrap_or_else(|| [count].into())),
+        }
     }
 
     fn extend(&self, scorer: &Scorer, feature: &Feature, to: &mut Column) -> Result<Option<Shape>> {
@@ -127,7 +171,7 @@ impl Binding {
             ([key], _) => invalid!("{key} has {count} values, which make no row of input {port}"),
             (keys, _) => invalid!(
                 "the {count} values from {} to {} make no row of input {port}; set ids and labels \
-                 aside with --keep, or choose with --map",
+                 aside with `keep`, or choose with `map`",
                 keys[0],
                 keys[keys.len() - 1]
             ),

@@ -20,6 +20,18 @@ pub struct Origin {
     pub encoding: Encoding,
 }
 
+impl Origin {
+    fn layout(&self) -> u32 {
+        let text = match &self.encoding {
+            Encoding::Payload(_) | Encoding::JsonLine => String::new(),
+            Encoding::Table { columns, .. } => columns.join("\0"),
+            Encoding::Array { dtype, shape } => format!("{dtype}{shape}"),
+            Encoding::Image { name } => name.clone(),
+        };
+        crc32c::crc32c(text.as_bytes())
+    }
+}
+
 /// Where a record lies in its file.
 #[derive(Clone, Copy)]
 pub enum Position {
@@ -44,6 +56,11 @@ pub struct Chunk {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     origins: Vec<Arc<Origin>>,
+    /// Rows of Parquet or Arrow, which stay in columns. A chunk that has them has no entries.
+    #[cfg(feature = "parquet")]
+    pub block: Option<super::arrow::Block>,
+    /// The most records that it takes.
+    pub room: usize,
 }
 
 struct Entry {
@@ -60,11 +77,14 @@ impl Chunk {
     /// Reads at most `limit` records, and says whether more may follow. They stay after an error.
     pub fn fill(&mut self, source: &mut dyn Source, size: ChunkSize, limit: u64) -> Result<bool> {
         let is_large = |chunk: &Self| match chunk.bytes.len() {
+            #[cfg(feature = "parquet")]
+            _ if chunk.block.is_some() => true,
             ..USUAL_BYTES => false,
             MOST_BYTES.. => true,
             _ => chunk.len().is_multiple_of(size.batch),
         };
-        while (self.len() as u64) < limit.min(size.rows as u64) && !is_large(self) {
+        self.room = limit.min(size.rows as u64) as usize;
+        while self.len() < self.room && !is_large(self) {
             if !source.read_into(self)? {
                 return Ok(false);
             }
@@ -93,11 +113,36 @@ impl Chunk {
     }
 
     pub fn len(&self) -> usize {
+        #[cfg(feature = "parquet")]
+        if let Some(block) = &self.block {
+            return block.rows;
+        }
         self.entries.len()
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The checksum after `before` of the records' content, however they are cut into chunks.
+    pub fn checksum(&self, before: u32) -> u32 {
+        #[cfg(feature = "parquet")]
+        if let Some(block) = &self.block {
+            return block.checksum(before);
+        }
+        crc32c::crc32c_append(before, &self.bytes)
+    }
+
+    /// The same for what gives the content its meaning, such as the columns' names.
+    pub fn layout_checksum(&self, before: u32) -> u32 {
+        let add = |sum: u32, layout: u32| sum.wrapping_mul(0x0100_0193).wrapping_add(layout);
+        #[cfg(feature = "parquet")]
+        if let Some(block) = &self.block {
+            return std::iter::repeat_n(block.origin.layout(), block.rows).fold(before, add);
+        }
+        let layouts = Vec::from_iter(self.origins.iter().map(|origin| origin.layout()));
+        let layout = |entry: &Entry| entry.content.as_ref().map_or(1, |_| layouts[entry.origin]);
+        self.entries.iter().map(layout).fold(before, add)
     }
 
     pub fn record(&self, index: usize) -> Result<(&Encoding, &[u8])> {
@@ -107,6 +152,11 @@ impl Chunk {
 
     /// Puts a record's file and number before `error`.
     pub fn locate(&self, index: usize, error: Error) -> Error {
+        #[cfg(feature = "parquet")]
+        if let Some(block) = &self.block {
+            let row = block.first_row + index as u64;
+            return error.at(format_args!("{}, row {row}", block.origin.name));
+        }
         let Entry { origin, position, .. } = &self.entries[index];
         error.at(format_args!("{}{position}", self.origins[*origin].name))
     }

@@ -1,6 +1,6 @@
 //! A job from start to end.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,23 +8,30 @@ use std::sync::Arc;
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_recordio::Input;
 
-use super::checkpoint::{Identity, Progress};
-use super::output::{Output, PartialFile, Stream};
-use super::pipeline::Pipeline;
+use super::checkpoint::{Checkpoint, Identity, Progress, Settings};
+use super::encode::OutputEncoding;
+use super::loading::{self, LoadedModel};
+use super::output::{self, EarlierAttempt, PartialFile, Paths, Stream};
+use super::run::Run;
 use super::scorer::Scorer;
-use super::source::{Data, Listing};
-use super::{Options, OutputFormat, loading};
-use crate::{Error, Loader};
+use super::source::{Data, Listing, Reader};
+use super::summary::Notices;
+use super::{Event, Options, OutputFormat, Summary};
+use crate::{Error, Loader, Model};
 
 /// A model, a dataset, and how to score one with the other.
 ///
-/// The [`Interrupt`](crate::Interrupt) in force on the calling thread stops it.
+/// The [`Interrupt`](crate::Interrupt) in force on the calling thread stops it. An error that an
+/// option would mend names the option's field in backquotes, such as `` `header` ``.
 #[derive(Debug)]
 pub struct Job {
-    model: PathBuf,
+    model: ModelSource,
     data: Data,
-    /// How the model is loaded. Its thread count is not used.
+    /// How the model is loaded, unless it already is. Its thread count is not used.
     pub loader: Loader,
+    /// Stands for a loaded model in the checkpoint, as its files otherwise do. Only a job that has
+    /// one can be resumed. Give another whenever the model changes.
+    pub model_version: Option<String>,
     /// All that decides the output.
     pub options: Options,
     /// How many batches are computed at once. Default: one for each core.
@@ -33,53 +40,69 @@ pub struct Job {
     pub skip_bad_records: bool,
     /// Whether [`save`](Self::save) goes on from an earlier attempt's checkpoint, if there is one.
     pub resume: bool,
+    /// Whether it discards that progress instead. With neither, it refuses to touch it.
+    pub restart: bool,
 }
 
-/// What a job has done, earlier attempts included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// A job's model. A path or a [`Model`] converts to it.
+#[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Summary {
-    /// The rows in the output.
-    pub rows: u64,
-    /// The bad records that were left out. A damaged stretch of a file counts as one.
-    pub skipped: u64,
-    /// How many of the rows came from earlier attempts.
-    pub resumed: u64,
+pub enum ModelSource {
+    /// What [`Loader::open`] takes.
+    Location(PathBuf),
+    /// It is fastest with one thread, since the job runs whole batches side by side.
+    Loaded(Model),
 }
 
-/// News from a running job, in the data's order and on the calling thread.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Event {
-    /// More rows were written.
-    Progress {
-        /// The counts so far.
-        summary: Summary,
-        /// How much of the data is done, from 0 to 1, unless it is a stream.
-        fraction: Option<f64>,
-    },
-    /// A bad record was left out. The error names its file and number.
-    Skipped(Error),
+impl<P: Into<PathBuf>> From<P> for ModelSource {
+    fn from(location: P) -> Self {
+        Self::Location(location.into())
+    }
+}
+
+impl From<Model> for ModelSource {
+    fn from(model: Model) -> Self {
+        Self::Loaded(model)
+    }
 }
 
 impl Job {
-    /// Scores files, folders of images or standard input, in the order given.
+    /// Scores files, folders or standard input, in the order given.
     pub fn new(
-        model: impl Into<PathBuf>,
+        model: impl Into<ModelSource>,
         data: impl IntoIterator<Item = impl Into<Input>>,
     ) -> Self {
         Self::of(model.into(), Data::Inputs(data.into_iter().map(Into::into).collect()))
     }
 
+    /// Scores CSV, JSON lines or an Arrow stream, as [`Options::input_format`] must say.
+    pub fn from_reader(
+        model: impl Into<ModelSource>,
+        data: impl Read + Send + Sync + 'static,
+    ) -> Self {
+        Self::of(model.into(), Data::Reader(Reader(Box::new(data))))
+    }
+
     /// Scores the next epoch of a Pipe mode channel.
     #[cfg(unix)]
-    pub fn from_pipe(model: impl Into<PathBuf>, channel: tenrun_recordio::PipeChannel) -> Self {
+    pub fn from_pipe(model: impl Into<ModelSource>, channel: tenrun_recordio::PipeChannel) -> Self {
         Self::of(model.into(), Data::Pipe(channel))
     }
 
-    fn of(model: PathBuf, data: Data) -> Self {
-        let (loader, options) = Default::default();
-        Self { model, data, loader, options, threads: None, skip_bad_records: false, resume: false }
+    fn of(model: ModelSource, data: Data) -> Self {
+        let (loader, model_version, options, threads) = Default::default();
+        let (skip_bad_records, resume, restart) = Default::default();
+        Self {
+            model,
+            data,
+            loader,
+            model_version,
+            options,
+            threads,
+            skip_bad_records,
+            resume,
+            restart,
+        }
     }
 
     /// Copies a feature to the output, under its own name.
@@ -96,81 +119,80 @@ impl Job {
         observe: impl FnMut(Event),
     ) -> Result<Summary, Error> {
         let path = path.as_ref();
-        let format = self.options.output_format.map_or_else(|| OutputFormat::of(path), Ok)?;
-        if let Some(device) = Stream::device(path)? {
-            return Ok(self.stream(device, format, observe)?);
-        }
-        let listing = Listing::new(self.data, &self.options)?;
-        listing.require_other_than(path)?;
-        let model = loading::load(&self.loader, &self.model)?;
-        let identity = Identity {
-            model: model.digest()?,
-            data: listing.digest()?,
-            options: format!("{format:?} {:?} {}", self.options, self.loader.describe_choices()),
+        Ok(self.save_to(path, observe).map_err(|error| say_how_to_go_on(error, path))?)
+    }
+
+    fn save_to(self, path: &Path, observe: impl FnMut(Event)) -> Result<Summary> {
+        let earlier = match (self.resume, self.restart) {
+            (false, false) => EarlierAttempt::Refuse,
+            (true, false) => EarlierAttempt::Resume,
+            (false, true) => EarlierAttempt::Discard,
+            (true, true) => return Err(invalid!("give `resume` or `restart`, but not both")),
         };
-        let scorer = Arc::new(Scorer::new(model, self.options, format, self.skip_bad_records)?);
-        let (mut file, start) = PartialFile::open(path, identity, self.resume)?;
-        if start.skipped > 0 && !self.skip_bad_records {
-            return Err(invalid!("cannot resume without --on-error skip, which was in use").into());
+        let encoding = OutputEncoding::new(self.options.output_format, Some(path))?;
+        let options = Settings::new(&self.options, encoding, &self.loader)?;
+        let (mut model, is_stream_allowed) =
+            (self.model_version.clone(), self.check_stream(encoding));
+        let in_place = output::open_in_place(path)?;
+        let run = self.prepare(encoding, |data, loaded| {
+            if !loaded.paths.is_empty() && in_place.is_none() {
+                model = Some(loaded.digest()?);
+            }
+            output::require_apart(path, data, loaded)
+        })?;
+        if let Some(device) = in_place {
+            is_stream_allowed?;
+            return run.to(&mut Stream::new(device, encoding.format), Progress::default(), observe);
         }
-        let outcome = run(&scorer, listing, self.threads, start, &mut file, observe);
-        if outcome.is_err() {
-            file.suspend();
-        }
-        Ok(outcome?)
+        let mut file =
+            PartialFile::open(path, encoding.format, Identity { model, options }, earlier)?;
+        let start = file.progress();
+        run.to(&mut file, start, observe).inspect_err(|_| file.suspend())
     }
 
     /// Writes the results to a stream, as they come. Such a job cannot be resumed.
     pub fn write(self, sink: impl Write, observe: impl FnMut(Event)) -> Result<Summary, Error> {
-        let format = self.options.output_format.unwrap_or(OutputFormat::JsonLines);
-        Ok(self.stream(Stream(sink), format, observe)?)
+        let encoding = OutputEncoding::new(self.options.output_format, None)?;
+        self.check_stream(encoding)?;
+        let run = self.prepare(encoding, |_, _| Ok(()))?;
+        Ok(run.to(&mut Stream::new(sink, encoding.format), Progress::default(), observe)?)
     }
 
-    fn stream(
-        self,
-        mut stream: Stream<impl Write>,
-        format: OutputFormat,
-        observe: impl FnMut(Event),
-    ) -> Result<Summary> {
+    fn check_stream(&self, encoding: OutputEncoding) -> Result<()> {
         ensure!(!self.resume, "only a job that writes to a file can be resumed");
-        ensure!(format != OutputFormat::Npy, "npy starts with its row count, so it needs a file");
-        let listing = Listing::new(self.data, &self.options)?;
-        let model = loading::load(&self.loader, &self.model)?;
-        let scorer = Arc::new(Scorer::new(model, self.options, format, self.skip_bad_records)?);
-        run(&scorer, listing, self.threads, Progress::default(), &mut stream, observe)
+        let is_npy = encoding.format == OutputFormat::Npy;
+        ensure!(!is_npy, "npy starts with its row count, so it needs a file");
+        Ok(())
+    }
+
+    /// Finds the data and loads the model, and shows both to `inspect`.
+    fn prepare(
+        mut self,
+        encoding: OutputEncoding,
+        inspect: impl FnOnce(&Listing, &LoadedModel) -> Result<()>,
+    ) -> Result<Run> {
+        let notices = Notices::default();
+        let listing = Listing::new(self.data, &self.options, &notices)?;
+        let model = match self.model {
+            ModelSource::Location(location) => loading::load(&self.loader, &location)?,
+            ModelSource::Loaded(model) => LoadedModel::adopt(&self.loader, model)?,
+        };
+        inspect(&listing, &model)?;
+        // Classes are ranked, and their scores given, as real numbers.
+        self.options.dequantize |= self.options.top.is_some() || !self.options.labels.is_empty();
+        let scorer = Scorer::new(model, self.options, encoding, notices, self.skip_bad_records)?;
+        Ok(Run { scorer: Arc::new(scorer), listing, threads: self.threads })
     }
 }
 
-fn run(
-    scorer: &Arc<Scorer>,
-    listing: Listing,
-    threads: Option<NonZeroUsize>,
-    start: Progress,
-    output: &mut dyn Output,
-    mut observe: impl FnMut(Event),
-) -> Result<Summary> {
-    let threads = threads.or_else(|| std::thread::available_parallelism().ok());
-    let mut pipeline =
-        Pipeline::start(scorer, listing, threads.map_or(1, usize::from), start.read)?;
-    let summary =
-        |now: Progress| Summary { rows: now.rows, skipped: now.skipped, resumed: start.rows };
-    let mut now = start;
-    while let Some((chunk, scored)) = pipeline.next()? {
-        now.skipped += scored.faults.len() as u64;
-        for fault in scored.faults {
-            if !scorer.skips_bad_records {
-                return Err(fault);
-            }
-            observe(Event::Skipped(fault.into()));
-        }
-        let header = if now.rows == 0 && scored.rows > 0 { scorer.header(0)? } else { Vec::new() };
-        now.read = chunk.read;
-        now.rows += scored.rows;
-        now.bytes += (header.len() + scored.bytes.len()) as u64;
-        output.append([&header, &scored.bytes], now)?;
-        observe(Event::Progress { summary: summary(now), fraction: chunk.fraction });
+fn say_how_to_go_on(error: tenrun_graph::Error, output: &Path) -> tenrun_graph::Error {
+    let (paths, message) = (Paths::new(output), error.to_string());
+    let has_advice = message.contains("`restart`") || message.starts_with("another job");
+    if has_advice || !paths.has_progress() {
+        return error;
     }
-    ensure!(now.rows > 0 || now.skipped == 0, "all {} records are bad", now.skipped);
-    output.finish(&scorer.header(now.rows)?)?;
-    Ok(summary(now))
+    let rows = Checkpoint::read(&paths.checkpoint).map(|it| it.progress.rows);
+    let rows = rows.map_or("some".to_owned(), |rows| rows.to_string());
+    let advice = "go on from them with `resume`, or discard them with `restart`";
+    tenrun_graph::Error::new(error.kind(), format_args!("{error}; {rows} rows are saved: {advice}"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use crc32c::Crc32cWriter;
@@ -20,6 +20,8 @@ pub struct LoadedModel {
     name: String,
     /// All that the model was read from.
     files: Vec<Blob>,
+    /// Where those may lie on disk.
+    pub paths: Vec<PathBuf>,
     /// The signatures in which an operator makes a row's result depend on the other rows.
     pub mixing_signatures: Vec<String>,
     /// Covers the job's data as well as the model.
@@ -27,6 +29,18 @@ pub struct LoadedModel {
 }
 
 impl LoadedModel {
+    /// A model that the caller has loaded, of whose files nothing is known.
+    pub fn adopt(loader: &Loader, model: Model) -> tenrun_graph::Result<Self> {
+        tenrun_graph::ensure!(
+            loader.choices() == Loader::new().choices(),
+            "`fetch` and `no_optimize` apply to loading, and this model is loaded"
+        );
+        let ((name, files, paths), budget) =
+            (Default::default(), loader.within_limits(Budget::current));
+        let mixing_signatures = Vec::from_iter(model.signatures().map(|it| it.key.clone()));
+        Ok(Self { model, name, files, paths, mixing_signatures, budget })
+    }
+
     /// Changes with the content of any of the model's files, which it reads again.
     pub fn digest(&self) -> tenrun_graph::Result<String> {
         let (mut checksum, mut size) = (Crc32cWriter::new(io::sink()), 0);
@@ -54,8 +68,10 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         let mixing_signatures = mixing_signatures(&graph);
         let model = loader.prepare(graph, file.format()).map_err(flatten)?;
         let siblings: BTreeMap<_, _> = opened.try_iter().collect();
+        let beside = siblings.keys().map(|sibling| Path::new(&name).with_file_name(sibling));
+        let paths = [path.into(), name.clone().into()].into_iter().chain(beside).collect();
         let files = [main].into_iter().chain(siblings.into_values()).collect();
-        Ok(LoadedModel { model, name, files, mixing_signatures, budget: Budget::current() })
+        Ok(LoadedModel { model, name, files, paths, mixing_signatures, budget: Budget::current() })
     })
 }
 

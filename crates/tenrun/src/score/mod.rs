@@ -12,12 +12,15 @@
 //! # Ok::<(), tenrun::Error>(())
 //! ```
 
+#[cfg(feature = "parquet")]
+mod arrow;
 mod binding;
 mod checkpoint;
 mod chunk;
 mod column;
 mod encode;
 mod job;
+mod json_words;
 mod loading;
 mod options;
 mod output;
@@ -26,15 +29,23 @@ mod plan;
 mod record;
 mod reshape;
 mod rows;
+mod run;
 mod scorer;
 mod source;
+mod summary;
 
 pub use encode::OutputFormat;
-pub use job::{Event, Job, Summary};
+pub use job::{Job, ModelSource};
 pub use options::Options;
 pub use source::InputFormat;
+pub use summary::{Event, Summary};
 
 /// An error of the system, with what was being done.
 fn io_error(doing: impl std::fmt::Display, cause: impl std::fmt::Display) -> tenrun_graph::Error {
     tenrun_graph::Error::new(crate::ErrorKind::Io, format_args!("{doing}: {cause}"))
+}
+
+#[cfg(not(feature = "parquet"))]
+fn no_parquet() -> tenrun_graph::Error {
+    tenrun_graph::unsupported!("Parquet and Arrow need a build with the feature parquet")
 }

@@ -25,6 +25,11 @@ pub struct Options {
     pub output_format: Option<OutputFormat>,
     /// Whether CSV files have a header. By default it is recognized, or asked for if in doubt.
     pub header: Option<bool>,
+    /// What separates the cells of CSV files. By default it is recognized.
+    pub separator: Option<char>,
+    /// The encoding of CSV and JSON lines, such as `windows-1252`. Default: UTF-8, or UTF-16 if
+    /// the file starts with its byte-order mark.
+    pub encoding: Option<String>,
     /// Whether numbers in CSV files are written as `1,5`.
     pub decimal_comma: bool,
     /// How record files are read.
@@ -33,4 +38,9 @@ pub struct Options {
     pub images: Preprocessing,
     /// Whether quantized outputs are written as the real numbers that they stand for.
     pub dequantize: bool,
+    /// Writes this many of a classifier's best classes in place of all its scores.
+    /// Default: 5 if there are `labels`.
+    pub top: Option<NonZeroUsize>,
+    /// The classes' names. Default: those in the model's metadata.
+    pub labels: Vec<String>,
 }

@@ -13,6 +13,7 @@ use super::chunk::Chunk;
 use super::io_error;
 use super::scorer::{Scored, Scorer};
 use super::source::Listing;
+use super::summary::EmptyRows;
 
 const MOST_THREADS: usize = 1024;
 /// How long the caller waits between looks at its interrupt.
@@ -31,7 +32,9 @@ type Ticket = (ChunkEnd, Receiver<Result<Scored>>);
 pub struct Pipeline {
     /// In the data's order. Its capacity is what bounds the memory.
     tickets: Receiver<Ticket>,
-    reader: Option<JoinHandle<Result<()>>>,
+    reader: Option<JoinHandle<Result<EmptyRows>>>,
+    /// Known once all data has been read.
+    pub empty_rows: EmptyRows,
     stop: CancelToken,
 }
 
@@ -47,7 +50,8 @@ impl Pipeline {
             spawn("tenrun-score", scorer, &stop, move |scorer| work(scorer, &tasks))?;
         }
         let read = move |scorer: &Scorer| read(scorer, data, start, &assign, &issue);
-        Ok(Self { tickets, reader: Some(spawn("tenrun-read", scorer, &stop, read)?), stop })
+        let reader = Some(spawn("tenrun-read", scorer, &stop, read)?);
+        Ok(Self { tickets, reader, empty_rows: EmptyRows::default(), stop })
     }
 
     /// The next chunk's results, or `None` once all data has been read without a fault.
@@ -56,8 +60,10 @@ impl Pipeline {
         match receive(&self.tickets)? {
             Some((end, results)) => Ok(Some((end, receive(&results)?.ok_or_else(panicked)??))),
             None => {
-                let outcome = self.reader.take().map_or(Ok(Ok(())), JoinHandle::join);
-                outcome.map_err(|_| panicked())?.map(|()| None)
+                if let Some(reader) = self.reader.take() {
+                    self.empty_rows = reader.join().map_err(|_| panicked())??;
+                }
+                Ok(None)
             }
         }
     }
@@ -107,10 +113,13 @@ fn read(
     start: Mark,
     assign: &Sender<Task>,
     issue: &SyncSender<Ticket>,
-) -> Result<()> {
-    const CHANGED: &str = "cannot resume: the data has changed since the checkpoint";
-    let mut source = data.open(&scorer.options, scorer.wanted_names(), scorer.skips_bad_records)?;
-    let (mut read, mut size_hint) = (Mark::default(), 0);
+) -> Result<EmptyRows> {
+    const CHANGED: &str = "cannot resume: the data has changed in the part that is already scored, \
+        is read with other options, or is cut into other shards; start again with `restart`";
+    let listed_total = scorer.options.shard.map(|_| data.divided_total());
+    let mut source = data.open(scorer.request(), scorer.chunk_size)?;
+    let divided_total = listed_total.map_or(0, |listed| source.divided_total().unwrap_or(listed));
+    let (mut read, mut size_hint) = (Mark::start(divided_total), 0);
     loop {
         Interrupt::check()?;
         let repeats = start.records.saturating_sub(read.records);
@@ -119,22 +128,22 @@ fn read(
         let has_more = chunk.fill(&mut *source, scorer.chunk_size, limit);
         size_hint = chunk.bytes().len();
         read = read.after(&chunk);
+        let is_past_start = repeats > 0 && read.records >= start.records;
+        ensure!(!is_past_start || read.agrees_with(start), "{CHANGED}");
         let rejected = scorer.plan_from(&chunk)?;
-        if repeats > 0 {
-            ensure!(read.records < start.records || read == start, "{CHANGED}");
-        } else if chunk.len() > 0 {
+        if repeats == 0 && chunk.len() > 0 {
             let (reply, results) = mpsc::sync_channel(1);
             match rejected {
                 Some(all_bad) => _ = reply.send(Ok(all_bad)),
                 None => _ = assign.send((chunk, reply)),
             }
             if issue.send((ChunkEnd { read, fraction: source.fraction() }, results)).is_err() {
-                return Ok(());
+                return Ok(EmptyRows::default());
             }
         }
         if !has_more? {
             ensure!(read.records >= start.records, "{CHANGED}");
-            return Ok(());
+            return Ok(source.empty_rows());
         }
     }
 }

@@ -69,7 +69,7 @@ impl Plan {
         let batch = batch.min(reading.fixed_size.unwrap_or(batch));
         let mut fields = Vec::new();
         rows.fields(0, (&alone[0], 0), &row_axes, &mut fields);
-        let encoder = Encoder::new(scorer.format, &scorer.options, &scorer.signature, &fields)?;
+        let encoder = Encoder::new(scorer, &reading, chunk, &fields)?;
         Ok(Self { reading, batch, row_axes, encoder })
     }
 }

@@ -16,7 +16,10 @@ use super::scorer::Scorer;
 /// How records become a model's inputs.
 pub struct Reading {
     inputs: Vec<Binding>,
+    /// The kept features that are decoded row by row.
     kept: Vec<Key>,
+    /// Those that go from Parquet or Arrow to Parquet or Arrow as whole columns.
+    pub copied: Vec<Key>,
     /// The size that the batch axis must have, if that is more than 1.
     pub fixed_size: Option<usize>,
     /// Whether several rows in one call are worth a try.
@@ -26,16 +29,31 @@ pub struct Reading {
 impl Reading {
     pub fn new(scorer: &Scorer, chunk: &Chunk, first: usize) -> Result<Self> {
         let mut record = Record::default();
-        record.decode(chunk.record(first)?)?;
+        record.decode(chunk, first)?;
         let kept = scorer.options.keep.iter().map(|(_, feature)| record.require(feature));
         let kept = kept.collect::<Result<Vec<_>>>()?;
         let inputs = Binding::all(scorer, &record, &kept)?;
+        #[cfg(feature = "parquet")]
+        let is_copied = chunk.block.is_some() && scorer.encoding.format.is_columnar();
+        #[cfg(not(feature = "parquet"))]
+        let is_copied = false;
+        let (kept, copied) = if is_copied { (Vec::new(), kept) } else { (kept, Vec::new()) };
         let declared = inputs.iter().filter_map(|input| input.batch_extent()?.fixed()).max();
         // TFLite lets a declared size of 1 be changed, and many such models then work.
         let is_asked = scorer.options.batch.is_some_and(|rows| rows.get() > 1);
         let takes_batches =
             inputs.iter().all(|it| it.is_batched) && (declared != Some(1) || is_asked);
-        Ok(Self { inputs, kept, fixed_size: declared.filter(|&size| size > 1), takes_batches })
+        Ok(Self {
+            inputs,
+            kept,
+            copied,
+            fixed_size: declared.filter(|&size| size > 1),
+            takes_batches,
+        })
+    }
+
+    pub fn notice(&self) -> Option<String> {
+        self.inputs.iter().find_map(Binding::notice)
     }
 
     /// The size of the batch axis in a call for `rows` rows.
@@ -63,13 +81,17 @@ pub struct Rows<'a> {
     columns: Vec<Column>,
     /// The kept features of all rows, one row after another.
     kept: Vec<Tensor>,
+    /// Whether two rows may differ in shape.
+    is_ragged: bool,
+    /// The missing values in all rows that were ever added.
+    pub missing: u64,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(scorer: &'a Scorer, reading: &'a Reading, chunk: &'a Chunk) -> Self {
         let columns = reading.inputs.iter().map(Binding::column).collect();
-        let (record, indices, kept) = Default::default();
-        Self { scorer, reading, chunk, record, indices, columns, kept }
+        let (record, indices, kept, is_ragged, missing) = Default::default();
+        Self { scorer, reading, chunk, record, indices, columns, kept, is_ragged, missing }
     }
 
     pub fn len(&self) -> usize {
@@ -87,12 +109,35 @@ impl<'a> Rows<'a> {
     /// Adds the chunk's record at `index`, or changes nothing.
     pub fn push(&mut self, index: usize) -> Result<()> {
         self.decode(index).inspect_err(|_| self.truncate(self.len()))?;
-        self.indices.push(index);
+        self.accept(index..index + 1);
         Ok(())
     }
 
+    /// Adds all records at once, if the chunk has them in columns and each is sound and of one
+    /// shape. That is many times as fast.
+    #[cfg(feature = "parquet")]
+    pub fn push_all(&mut self) -> bool {
+        let Some(block) = &self.chunk.block else { return false };
+        let mut inputs = self.reading.inputs.iter().zip(&mut self.columns);
+        let outcome = inputs.try_for_each(|(input, column)| input.read_block(block, column));
+        let outcome = outcome.and_then(|()| block.decode(&self.reading.kept, &mut self.kept));
+        match outcome {
+            Ok(()) => self.accept(0..block.rows),
+            Err(_) => self.truncate(0),
+        }
+        outcome.is_ok()
+    }
+
+    fn accept(&mut self, indices: std::ops::Range<usize>) {
+        self.indices.extend(indices);
+        for column in &mut self.columns {
+            self.missing += std::mem::take(&mut column.missing);
+            self.is_ragged |= !column.has_one_shape();
+        }
+    }
+
     fn decode(&mut self, index: usize) -> Result<()> {
-        self.record.decode(self.chunk.record(index)?)?;
+        self.record.decode(self.chunk, index)?;
         for (input, column) in self.reading.inputs.iter().zip(&mut self.columns) {
             input.read(self.scorer, &self.record, column)?;
         }
@@ -110,6 +155,9 @@ impl<'a> Rows<'a> {
 
     /// An order in which rows that can share a batch are equal.
     pub fn compare_shapes(&self, first: usize, second: usize) -> Ordering {
+        if !self.is_ragged {
+            return Ordering::Equal;
+        }
         let shapes = |row| self.columns.iter().map(move |column| column.shape(row));
         shapes(first).cmp(shapes(second))
     }

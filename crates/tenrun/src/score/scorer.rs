@@ -5,11 +5,15 @@ use std::sync::OnceLock;
 use tenrun_graph::{Error, Result, Signature, ensure, invalid};
 use tenrun_tensor::{Budget, ErrorKind, Interrupt, Tensor};
 
+use super::Options;
+use super::checkpoint::Counts;
 use super::chunk::{Chunk, ChunkSize};
+use super::encode::{Encoder, OutputEncoding, Piece};
 use super::loading::{LoadedModel, flatten};
 use super::plan::{self, Plan};
 use super::rows::Rows;
-use super::{Options, OutputFormat};
+use super::source::Request;
+use super::summary::Notices;
 use crate::Model;
 
 /// Images and sparse rows grow when decoded. Past this size, those so far are run first.
@@ -22,7 +26,8 @@ pub struct Scorer {
     pub mixes_rows: bool,
     pub budget: Budget,
     pub options: Options,
-    pub format: OutputFormat,
+    pub encoding: OutputEncoding,
+    pub notices: Notices,
     pub skips_bad_records: bool,
     pub chunk_size: ChunkSize,
     plan: OnceLock<Plan>,
@@ -32,6 +37,7 @@ pub struct Scorer {
 pub struct Scored {
     pub bytes: Vec<u8>,
     pub rows: u64,
+    pub counts: Counts,
     /// The bad records, in order.
     pub faults: Vec<Error>,
 }
@@ -46,7 +52,8 @@ impl Scorer {
     pub fn new(
         loaded: LoadedModel,
         options: Options,
-        format: OutputFormat,
+        encoding: OutputEncoding,
+        notices: Notices,
         skips_bad_records: bool,
     ) -> Result<Self> {
         let LoadedModel { model, mixing_signatures, budget, .. } = loaded;
@@ -65,19 +72,16 @@ impl Scorer {
             mixes_rows,
             budget,
             options,
-            format,
+            encoding,
+            notices,
             skips_bad_records,
             chunk_size,
             plan,
         })
     }
 
-    /// The names that features are looked for under.
-    pub fn wanted_names(&self) -> Vec<String> {
-        let inputs = self.signature.inputs.iter().map(|port| &port.name);
-        let mapped = self.options.map.iter().flat_map(|(_, features)| features);
-        let kept = self.options.keep.iter().map(|(_, feature)| feature);
-        inputs.chain(mapped).chain(kept).cloned().collect()
+    pub fn request(&self) -> Request {
+        Request::new(&self.options, &self.signature, self.skips_bad_records, self.notices.clone())
     }
 
     /// Makes the plan, if there is none yet. If no record of `chunk` will do, returns their faults.
@@ -85,7 +89,10 @@ impl Scorer {
         let mut rejected = Scored::default();
         for index in (0..chunk.len()).take_while(|_| self.plan.get().is_none()) {
             match Plan::new(self, chunk, index).map_err(|error| chunk.locate(index, error)) {
-                Ok(plan) => _ = self.plan.set(plan),
+                Ok(plan) => {
+                    plan.reading.notice().into_iter().for_each(|it| self.notices.add(it));
+                    _ = self.plan.set(plan);
+                }
                 Err(error) if self.skips_bad_records && !ends_job(&error) => {
                     rejected.faults.push(error)
                 }
@@ -97,15 +104,19 @@ impl Scorer {
 
     /// What precedes `rows` rows.
     pub fn header(&self, rows: u64) -> Result<Vec<u8>> {
-        self.format.header(self.plan.get().map(|plan| &plan.encoder), rows)
+        Encoder::header(self.plan.get().map(|plan| &plan.encoder), self, rows)
     }
 
     pub fn score(&self, chunk: &Chunk) -> Result<Scored> {
         let plan = self.plan.get().ok_or_else(|| invalid!("a chunk came before the plan"))?;
-        let (mut rows, mut bytes, mut faults) =
-            (Rows::new(self, &plan.reading, chunk), Vec::new(), Vec::new());
-        for index in 0..chunk.len() {
-            if let Err(fault) = rows.push(index) {
+        let (mut rows, mut piece, mut faults) =
+            (Rows::new(self, &plan.reading, chunk), Piece::default(), Vec::new());
+        #[cfg(feature = "parquet")]
+        let is_decoded = rows.push_all();
+        #[cfg(not(feature = "parquet"))]
+        let is_decoded = false;
+        for index in (0..chunk.len()).skip(if is_decoded { chunk.len() - 1 } else { 0 }) {
+            if !is_decoded && let Err(fault) = rows.push(index) {
                 Interrupt::check()?;
                 faults.push((index, fault));
             }
@@ -114,13 +125,15 @@ impl Scorer {
             if is_full || index + 1 == chunk.len() {
                 let results = run(plan, &rows)
                     .map_err(|(row, it)| chunk.locate(rows.record_index(row), it))?;
-                encode(plan, &rows, results, &mut bytes, &mut faults);
+                encode(plan, &rows, results, &mut piece, &mut faults);
                 rows.truncate(0);
             }
         }
+        let counts = Counts { missing: rows.missing, ..piece.counts };
+        let bytes = self.encoding.compress(plan.encoder.finish(piece, chunk)?)?;
         faults.sort_by_key(|&(index, _)| index);
         let faults = Vec::from_iter(faults.into_iter().map(|(index, it)| chunk.locate(index, it)));
-        Ok(Scored { bytes, rows: (chunk.len() - faults.len()) as u64, faults })
+        Ok(Scored { bytes, rows: (chunk.len() - faults.len()) as u64, counts, faults })
     }
 }
 
@@ -135,7 +148,7 @@ fn check_names(options: &Options, signature: &Signature) -> Result<()> {
     for (name, feature) in &options.keep {
         ensure!(
             !names.contains(&name),
-            "the output already has a {name:?}; keep it under another name with --keep NAME={feature}"
+            "the output already has a {name:?}; give {feature:?} another name in `keep`"
         );
         names.push(name);
     }
@@ -177,18 +190,16 @@ fn encode(
     plan: &Plan,
     rows: &Rows,
     results: Results,
-    bytes: &mut Vec<u8>,
+    piece: &mut Piece,
     faults: &mut Vec<(usize, Error)>,
 ) {
     let mut fields = Vec::new();
     for (row, place) in results.places.into_iter().enumerate() {
-        let start = bytes.len();
         let written = place.and_then(|(call, place)| {
             rows.fields(row, (&results.calls[call], place), &plan.row_axes, &mut fields);
-            plan.encoder.write_row(&fields, bytes)
+            plan.encoder.write_row(rows.record_index(row), &fields, piece)
         });
         if let Err(fault) = written {
-            bytes.truncate(start);
             faults.push((rows.record_index(row), fault));
         }
     }

@@ -99,7 +99,7 @@ fn features_match_inputs_by_name_or_by_map() {
         "{\"cost\":1.5}\n"
     );
     let renamed = folder.score("pair.onnx a.jsonl --map unit_price=count --keep né,big");
-    assert_eq!(renamed, "{\"né\":null,\"big\":NaN,\"cost\":9.0}\n");
+    assert_eq!(renamed, "{\"né\":null,\"big\":null,\"cost\":9.0}\n");
     assert_eq!(
         folder.score("linear.onnx a.jsonl --map x=count,count,unit_price"),
         "{\"y\":[6.5,1.0]}\n"
@@ -109,11 +109,15 @@ fn features_match_inputs_by_name_or_by_map() {
         "{\"id\":1,\"y\":[6.0,6.0]}\n"
     );
 
-    folder.refuse("linear.onnx a.jsonl", "choose with --map x=FEATURE among: \"big\", \"count\"");
+    folder
+        .refuse("linear.onnx a.jsonl", "choose with --map INPUT=FEATURE among: \"big\", \"count\"");
     folder.refuse("pair.onnx a.jsonl --map count=unit_price", "which int64 cannot hold");
     folder.refuse("pair.onnx a.jsonl --map price=count", "no input named \"price\"");
     folder.refuse("pair.onnx a.jsonl --keep id", "nothing is named \"id\"");
-    folder.refuse("pair.onnx a.jsonl --keep cost", "--keep NAME=cost");
+    folder.refuse(
+        "pair.onnx a.jsonl --keep cost",
+        "give \"cost\" another name with --keep NAME=FEATURE",
+    );
     folder.refuse("pair.onnx a.jsonl b.csv", "cannot read b.csv");
     folder.refuse("pair.onnx a.jsonl rows.pbr", "differ in format");
     folder.refuse("pair.onnx labels.txt", "--input-format");

@@ -1,8 +1,14 @@
 //! `tenrun score`. The model `linear` turns `[a, b, c]` into `[a + b + c, 2 * c]`.
 
 mod batching;
+#[cfg(feature = "parquet")]
+mod columnar;
 mod inputs;
+mod library;
+#[cfg(unix)]
+mod losses;
 mod outputs;
+mod quotes;
 #[cfg(unix)]
 mod recovery;
 mod tables;
@@ -25,7 +31,9 @@ struct Folder(TempDir);
 impl Folder {
     fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        for group in ["scoring", "digits", "digits/tfjs-graph", "signatures", "records", "tflite"] {
+        for group in
+            ["scoring", "tables", "digits", "digits/tfjs-graph", "signatures", "records", "tflite"]
+        {
             let entries = fs::read_dir(Path::new("../../fixtures").join(group)).unwrap().flatten();
             for entry in entries.filter(|entry| entry.path().is_file()) {
                 fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
@@ -96,6 +104,10 @@ fn framed(framing: Framing, records: impl IntoIterator<Item = Vec<u8>>) -> Vec<u
     let mut writer = Writer::new(Vec::new(), framing);
     records.into_iter().for_each(|record| _ = writer.write_record(&record).unwrap());
     writer.finish().unwrap()
+}
+
+fn gunzip(file: &[u8]) -> Vec<u8> {
+    std::io::read_to_string(flate2::read::MultiGzDecoder::new(file)).unwrap().into()
 }
 
 fn npy_file(tensor: &Tensor) -> Vec<u8> {

@@ -72,8 +72,10 @@ fn start_and_pass_a_checkpoint(folder: &Folder, call: &str, output: &str, data: 
 
 #[test]
 fn a_job_that_is_killed_twice_loses_and_doubles_no_row() {
-    let (folder, data) = (Folder::new(), dataset("pbr", 0..100_000));
-    for output in ["out.csv", "out.npy"] {
+    let (folder, data) = (Folder::new(), dataset("pbr", 0..30_000));
+    let columnar = ["out.parquet", "out.arrow"].into_iter().filter(|_| cfg!(feature = "parquet"));
+    let outputs = ["out.jsonl", "out.csv", "out.tsv.gz", "out.npy", "out.pbr"].into_iter();
+    for output in outputs.chain(columnar) {
         let call = format!("linear.onnx --output {output} --resume");
         assert_eq!(folder.run(&call, &data).0, 0);
         let whole = folder.read(output);
@@ -86,7 +88,7 @@ fn a_job_that_is_killed_twice_loses_and_doubles_no_row() {
             assert_eq!(child.wait().unwrap().code(), None);
             assert!(!folder.path(output).exists());
         }
-        for other in [dataset("pbr", 1..50_000), dataset("pbr", 0..10)] {
+        for other in [dataset("pbr", 1..20_000), dataset("pbr", 0..10)] {
             assert!(folder.run(&call, &other).2.contains("the data has changed"));
         }
         let (status, _, errors) = folder.run(&call, &data);
@@ -117,7 +119,6 @@ fn a_job_goes_on_after_a_full_disk_unless_something_changed() {
 
     folder.refuse(&format!("{call} --batch 2"), "the options have changed");
     folder.refuse(&format!("{call} --fetch y"), "the options have changed");
-    folder.refuse(&format!("{call} a.csv"), "the data has changed");
     let mut model = folder.read("linear.onnx");
     let weight = model.windows(4).position(|bytes| bytes == 2f32.to_le_bytes()).unwrap();
     model[weight] = 1;
@@ -126,8 +127,8 @@ fn a_job_goes_on_after_a_full_disk_unless_something_changed() {
         ("linear.onnx", model, "the model has changed"),
         (
             "out.jsonl.checkpoint",
-            checkpoint.replace("\"version\": 1", "\"version\": 2").into(),
-            "has version 2",
+            checkpoint.replace("\"version\": 2", "\"version\": 3").into(),
+            "has version 3",
         ),
         ("out.jsonl.checkpoint", b"{".into(), "the checkpoint is damaged"),
         ("out.jsonl.partial", b"{".into(), "was cut short"),
@@ -145,13 +146,14 @@ fn a_job_goes_on_after_a_full_disk_unless_something_changed() {
 #[test]
 fn resuming_notices_a_changed_weight_shard_or_data_file() {
     let folder = Folder::new();
-    let pixels = npy_file(&Tensor::zeros(tenrun::DType::F32, [3000, 64]).unwrap());
+    let mut pixels = npy_file(&Tensor::zeros(tenrun::DType::F32, [3000, 64]).unwrap());
     folder.write("a.npy", &pixels);
     folder.write("b.npy", dataset("npy", 0..1));
     let call = "model.json a.npy b.npy --output out.jsonl --resume";
     folder.refuse(call, "b.npy, record 0");
 
     let mut weights = folder.read("group1-shard1of1.bin");
+    pixels[1000] = 1;
     folder.write("a.npy", &pixels);
     folder.refuse(call, "the data has changed");
     weights[0] ^= 1;

@@ -85,12 +85,18 @@ impl<'a> Field<'a> {
         self.dtype().is_integer() || matches!(self.dtype(), DType::F32 | DType::F64 | DType::Bool)
     }
 
-    /// Writes some elements with commas between them, in the fewest digits that read back the same.
-    pub fn write_numbers(self, part: std::ops::Range<usize>, to: &mut Vec<u8>) -> Result<()> {
+    /// Writes some elements with `separator` between them, in the fewest digits that read back the
+    /// same.
+    pub fn write_numbers(
+        self,
+        part: std::ops::Range<usize>,
+        separator: u8,
+        to: &mut Vec<u8>,
+    ) -> Result<()> {
         macro_rules! write_all {
             ($type:ty, $text:expr) => {
                 for (at, &number) in self.elements::<$type>()?[part].iter().enumerate() {
-                    to.extend((at > 0).then_some(b','));
+                    to.extend((at > 0).then_some(separator));
                     $text(number, &mut *to);
                 }
             };
@@ -111,11 +117,19 @@ impl<'a> Field<'a> {
     }
 }
 
+/// A map's keys as the names of columns.
+pub fn key_names(keys: &Tensor) -> Result<Vec<String>> {
+    Ok(match keys.dtype() {
+        DType::String => keys.as_slice::<ByteString>()?.iter().map(ToString::to_string).collect(),
+        _ => keys.cast_to_vec::<i64>()?.iter().map(ToString::to_string).collect(),
+    })
+}
+
 fn write_integer(number: impl itoa::Integer, to: &mut Vec<u8>) {
     to.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
-/// Spells what is not finite as Python's JSON does.
+/// Spells what is not finite as Python and JavaScript do.
 fn write_float(number: impl zmij::Float, to: &mut Vec<u8>) {
     to.extend_from_slice(match zmij::Buffer::new().format(number).as_bytes() {
         b"inf" => b"Infinity",

@@ -2,108 +2,125 @@
 
 mod csv;
 mod field;
+mod format;
 mod json;
 mod npy;
 mod protobuf;
-
-use std::path::Path;
-use std::str::FromStr;
+mod ranking;
 
 pub use field::Field;
-use tenrun_graph::{Error, Result, Signature, invalid};
+#[cfg(feature = "parquet")]
+pub use field::key_names;
+pub use format::{OutputEncoding, OutputFormat};
+use ranking::Ranking;
+use tenrun_graph::{Error, Result};
 
-use super::Options;
+#[cfg(feature = "parquet")]
+use super::arrow;
+use super::checkpoint::Counts;
+use super::chunk::Chunk;
+use super::rows::Reading;
+use super::scorer::Scorer;
 
-/// A format for results. It parses from `jsonl`, `csv`, `npy` and `protobuf`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OutputFormat {
-    /// An object on each line.
-    JsonLines,
-    /// A header, and a column for each element of a row.
-    Csv,
-    /// One array, which is structured if a row has several values.
-    Npy,
-    /// recordio-protobuf, with the outputs in each record's label map.
-    Protobuf,
+pub struct Encoder {
+    ranking: Option<Ranking>,
+    writer: Writer,
 }
 
-impl OutputFormat {
-    /// The format that a file's extension names.
-    pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "ndjson" => Ok(Self::JsonLines),
-            "pbr" | "rec" => Ok(Self::Protobuf),
-            extension => extension.parse().map_err(|_| {
-                let advice = "end it in .jsonl, .csv, .npy or .pbr, or give --output-format";
-                invalid!("the format of {} is not clear; {advice}", path.display())
-            }),
-        }
-    }
-
-    /// What precedes `rows` rows. A job that has met no row has no encoder.
-    pub(super) fn header(self, encoder: Option<&Encoder>, rows: u64) -> Result<Vec<u8>> {
-        match (self, encoder) {
-            (_, Some(Encoder::Csv(table))) => Ok(table.header.clone()),
-            (_, Some(Encoder::Npy(array))) => array.header(rows),
-            (Self::Npy, None) => npy::Array::default().header(0),
-            _ => Ok(Vec::new()),
-        }
-    }
-}
-
-impl FromStr for OutputFormat {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "jsonl" => Ok(Self::JsonLines),
-            "csv" => Ok(Self::Csv),
-            "npy" => Ok(Self::Npy),
-            "protobuf" => Ok(Self::Protobuf),
-            _ => Err(invalid!("{name:?} is none of jsonl, csv, npy and protobuf")),
-        }
-    }
-}
-
-pub enum Encoder {
+enum Writer {
     JsonLines(json::Objects),
     Csv(csv::Table),
     Npy(npy::Array),
     Protobuf(protobuf::Records),
+    #[cfg(feature = "parquet")]
+    Arrow(arrow::Table),
 }
 
+/// A chunk's part of the output, while it is being written.
+#[derive(Default)]
+pub struct Piece {
+    bytes: Vec<u8>,
+    pub counts: Counts,
+    #[cfg(feature = "parquet")]
+    columns: arrow::Draft,
+}
+
+#[cfg_attr(not(feature = "parquet"), expect(unused_variables, reason = "only Arrow needs chunks"))]
 impl Encoder {
-    /// An encoder for rows like `first`: the kept features, then the outputs.
-    pub fn new(
-        format: OutputFormat,
-        options: &Options,
-        signature: &Signature,
-        first: &[Field],
-    ) -> Result<Self> {
-        let kept = options.keep.iter().map(|(name, _)| name);
-        let names =
-            Vec::from_iter(kept.chain(signature.outputs.iter().map(|port| &port.name)).cloned());
-        Ok(match format {
-            OutputFormat::JsonLines => Self::JsonLines(json::Objects::new(names)),
-            OutputFormat::Csv => Self::Csv(csv::Table::new(names, first)?),
-            OutputFormat::Npy => Self::Npy(npy::Array::new(names, first)?),
-            OutputFormat::Protobuf => {
-                Self::Protobuf(protobuf::Records { names, kept: options.keep.len() })
+    /// An encoder for rows like `first`: the kept features that are not copied, then the outputs.
+    pub fn new(scorer: &Scorer, reading: &Reading, chunk: &Chunk, first: &[Field]) -> Result<Self> {
+        let (mut names, kept) = (names(scorer), scorer.options.keep.len() - reading.copied.len());
+        let copied = Vec::from_iter(names.drain(..reading.copied.len()).zip(&reading.copied));
+        let ranking = Ranking::new(scorer, first, kept)?;
+        let (mut ranked, mut first) = (Vec::new(), first.to_vec());
+        if let Some(ranking) = &ranking {
+            names = ranking.rename(names, scorer)?;
+            first = ranking.apply(&first, &mut ranked)?;
+        }
+        let writer = match scorer.encoding.format {
+            OutputFormat::JsonLines => Writer::JsonLines(json::Objects::new(names)),
+            OutputFormat::Csv => Writer::Csv(csv::Table::new(names, &first, b',')?),
+            OutputFormat::Tsv => Writer::Csv(csv::Table::new(names, &first, b'\t')?),
+            OutputFormat::Npy => Writer::Npy(npy::Array::new(names, &first)?),
+            OutputFormat::Protobuf => Writer::Protobuf(protobuf::Records { names, kept }),
+            #[cfg(feature = "parquet")]
+            _ => Writer::Arrow(arrow::Table::new(copied, chunk, names, &first)?),
+            #[cfg(not(feature = "parquet"))]
+            _ => return Err(super::no_parquet()),
+        };
+        Ok(Self { ranking, writer })
+    }
+
+    /// What precedes `rows` rows. A job that has met no row has no encoder.
+    pub fn header(encoder: Option<&Self>, scorer: &Scorer, rows: u64) -> Result<Vec<u8>> {
+        scorer.encoding.compress(match (encoder.map(|it| &it.writer), scorer.encoding.format) {
+            (Some(Writer::Csv(table)), _) => table.header.clone(),
+            (Some(Writer::Npy(array)), _) => array.header(rows)?,
+            (None, OutputFormat::Npy) => npy::Array::default().header(0)?,
+            #[cfg(feature = "parquet")]
+            (Some(Writer::Arrow(table)), _) => table.header()?,
+            #[cfg(feature = "parquet")]
+            (None, format) if format.is_columnar() => {
+                arrow::Table::untyped(names(scorer)).header()?
             }
+            _ => Vec::new(),
         })
     }
 
-    pub fn write_row(&self, fields: &[Field], to: &mut Vec<u8>) -> Result<()> {
-        match self {
-            Self::JsonLines(objects) => objects.write_row(fields, to),
-            Self::Csv(table) => table.write_row(fields, to),
-            Self::Npy(array) => array.write_row(fields, to),
-            Self::Protobuf(records) => records.write_row(fields, to),
+    /// Adds the row for the chunk's record at `index`, or changes nothing.
+    pub fn write_row(&self, index: usize, fields: &[Field], piece: &mut Piece) -> Result<()> {
+        let mut ranked = Vec::new();
+        let ranked = self.ranking.as_ref().map(|it| it.apply(fields, &mut ranked)).transpose()?;
+        let fields = ranked.as_deref().unwrap_or(fields);
+        let (size, counts, bytes) = (piece.bytes.len(), piece.counts, &mut piece.bytes);
+        let written = match &self.writer {
+            Writer::JsonLines(it) => it.write_row(fields, bytes, &mut piece.counts.not_finite),
+            Writer::Csv(table) => table.write_row(fields, bytes, &mut piece.counts.escaped_cells),
+            Writer::Npy(array) => array.write_row(fields, bytes),
+            Writer::Protobuf(records) => records.write_row(fields, bytes),
+            #[cfg(feature = "parquet")]
+            Writer::Arrow(table) => table.write_row(index, fields, &mut piece.columns),
+        };
+        written.inspect_err(|_| {
+            piece.bytes.truncate(size);
+            piece.counts = counts;
+        })
+    }
+
+    pub fn finish(&self, piece: Piece, chunk: &Chunk) -> Result<Vec<u8>> {
+        match &self.writer {
+            #[cfg(feature = "parquet")]
+            Writer::Arrow(table) => table.finish(piece.columns, chunk),
+            _ => Ok(piece.bytes),
         }
     }
 }
 
-fn in_field(error: impl Into<Error>, name: &str) -> Error {
+fn names(scorer: &Scorer) -> Vec<String> {
+    let kept = scorer.options.keep.iter().map(|(name, _)| name);
+    kept.chain(scorer.signature.outputs.iter().map(|port| &port.name)).cloned().collect()
+}
+
+pub fn in_field(error: impl Into<Error>, name: &str) -> Error {
     error.into().at(format_args!("cannot write {name:?}"))
 }

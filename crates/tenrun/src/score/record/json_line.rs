@@ -10,6 +10,11 @@ use super::{Feature, Features, VALUES};
 
 pub fn decode<'a>(line: &'a [u8], features: &mut Features<'a>) -> Result<()> {
     let line = line.trim_ascii();
+    let is_utf_8 = str::from_utf8(line).is_ok_and(|text| !text.contains('\0'));
+    ensure!(
+        is_utf_8,
+        "the line is not UTF-8; name the file's encoding with `encoding`, or save it as UTF-8"
+    );
     let Some(members) = line.strip_prefix(b"{") else {
         require_bare_value(line)?;
         features.push((VALUES.into(), Feature::Json(line)));
@@ -29,7 +34,7 @@ fn require_bare_value(line: &[u8]) -> Result<()> {
                 "this array holds objects or goes past its line; give each record its own line"
             );
         }
-        [b'"' | b'-' | b'0'..=b'9', ..] | b"true" | b"false" | b"NaN" | b"Infinity" => {}
+        [b'"' | b'-' | b'0'..=b'9', ..] | b"true" | b"false" | b"null" | b"NaN" | b"Infinity" => {}
         _ => return Err(invalid!("this line is not a JSON object, array, string or number")),
     }
     Ok(())

@@ -9,12 +9,14 @@ mod plain;
 use std::borrow::Cow;
 use std::fmt;
 
-pub use cell::{Cell, Cells};
+pub use cell::{Cell, Cells, is_missing, is_number, require_nan};
 pub use feature::Feature;
 pub use plain::Varints;
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_recordio::payload::PayloadKind;
 use tenrun_tensor::{DType, Shape, Tensor};
+
+use super::chunk::Chunk;
 
 /// The name of a record's data where the format gives none.
 const VALUES: &str = "values";
@@ -24,7 +26,7 @@ pub enum Encoding {
     /// `None` until a record of the file has been recognized.
     Payload(Option<PayloadKind>),
     JsonLine,
-    /// [`Cells`] under these names.
+    /// [`Cells`] under these names, or the columns of a block of Parquet or Arrow.
     Table {
         columns: Vec<String>,
         decimal_comma: bool,
@@ -52,22 +54,29 @@ pub struct Record<'a> {
 /// The way to one feature in every record.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Key {
-    name: String,
-    column: Option<usize>,
+    pub name: String,
+    pub column: Option<usize>,
 }
 
 impl<'a> Record<'a> {
-    /// Replaces the features, in the memory of the last record's.
-    pub fn decode(&mut self, (encoding, bytes): (&'a Encoding, &'a [u8])) -> Result<()> {
+    /// Becomes the chunk's record at `index`, in the memory of the last one.
+    pub fn decode(&mut self, chunk: &'a Chunk, index: usize) -> Result<()> {
         let features = &mut self.features;
         features.clear();
+        #[cfg(feature = "parquet")]
+        if let Some(block) = &chunk.block {
+            self.encoding = Some(&block.origin.encoding);
+            features.extend(block.row(index).map(|(name, it)| (name.into(), Feature::Arrow(it))));
+            return Ok(());
+        }
+        let (encoding, bytes) = chunk.record(index)?;
         self.encoding = Some(encoding);
         match encoding {
             Encoding::Payload(kind) => payload::decode(*kind, bytes, features)?,
             Encoding::JsonLine => json_line::decode(bytes, features)?,
             Encoding::Table { columns, decimal_comma } => {
                 let cell = |bytes| Feature::Cell(Cell { bytes, decimal_comma: *decimal_comma });
-                features.extend(columns.iter().map(Cow::from).zip(Cells(bytes).map(cell)));
+                features.extend(columns.iter().map(Cow::from).zip(Cells(bytes).of_row().map(cell)));
                 return Ok(());
             }
             Encoding::Array { dtype: DType::String, shape } => {
@@ -102,7 +111,8 @@ impl<'a> Record<'a> {
         let mut found = self.keys(|it| it == name);
         if self.is_table() {
             if found.is_empty() {
-                found = self.keys(|it| is_same_column(it, name));
+                let plain = plain_name(name);
+                found = self.keys(|it| plain_name(it) == plain);
             }
             ensure!(found.len() <= 1, "{} columns are named {name:?}", found.len());
         }
@@ -121,8 +131,7 @@ impl<'a> Record<'a> {
             Some(Encoding::Payload(Some(PayloadKind::Image)) | Encoding::Image { .. }) => {
                 name == "image"
             }
-            // pandas saves its index as a column without a name.
-            _ => !name.is_empty(),
+            _ => !is_index_column(name),
         };
         let mut keys = self.keys(is_data);
         if keys.len() > 1 {
@@ -146,19 +155,23 @@ impl<'a> Record<'a> {
         wanted.map(|(at, (name, _))| key(at, name)).collect()
     }
 
-    fn is_table(&self) -> bool {
+    pub fn is_table(&self) -> bool {
         matches!(self.encoding, Some(Encoding::Table { .. }))
     }
 }
 
-/// Whether two names differ only in case, or in spaces and hyphens for underscores.
-pub fn is_same_column(first: &str, second: &str) -> bool {
-    let plain = |name: &str| name.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_");
-    plain(first) == plain(second)
+/// The same for names that differ only in case, or in spaces and hyphens for underscores.
+pub fn plain_name(name: &str) -> String {
+    name.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_")
+}
+
+/// Whether it is what pandas calls its index in CSV or in Parquet.
+pub fn is_index_column(name: &str) -> bool {
+    name.is_empty() || name.starts_with("__index_level_") || name == "__null_dask_index__"
 }
 
 /// As much of the data's text as a message should quote.
-fn shorten(text: &str) -> String {
+pub fn shorten(text: &str) -> String {
     format!("{text:.40}")
 }
 

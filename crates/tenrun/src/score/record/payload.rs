@@ -87,7 +87,7 @@ fn stack(steps: &[Option<Tensor>]) -> Result<Tensor> {
     let mut column = Column::new(dtype);
     steps.iter().try_for_each(|step| column.extend_tensor(step))?;
     let count = column.pending();
-    column.finish_row([count].into());
+    column.finish_rows(1, [count].into());
     let joined = column.stack(&[0], 1)?;
     Ok(match steps.iter().all(|step| step.len() == width) {
         true => joined.into_shape([steps.len(), width])?,

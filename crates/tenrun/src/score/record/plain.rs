@@ -125,7 +125,7 @@ mod tests {
                 let list = |it: Tensor| it.reshape([it.len()]).unwrap();
                 let found = features
                     .iter()
-                    .map(|(name, it)| (name.to_string(), list(it.to_tensor(None).unwrap())));
+                    .map(|(name, it)| (name.to_string(), list(it.to_tensor().unwrap())));
                 assert_eq!(Values::from_iter(found), general(&bytes), "{bytes:?}");
             }
         }

@@ -39,6 +39,7 @@ impl Arrays {
     pub fn open(data: Data, shard: Shard) -> Result<Self> {
         let inputs = match data {
             Data::Inputs(inputs) => inputs,
+            Data::Reader(_) => return Err(invalid!("npy needs a file or standard input")),
             #[cfg(unix)]
             Data::Pipe(_) => return Err(invalid!("npy cannot be read from a Pipe mode channel")),
         };

@@ -39,6 +39,9 @@ impl Feed {
                     read,
                 ))
             }
+            Data::Reader(_) => {
+                Err(invalid!("a reader gives jsonl, csv or arrow; set `input_format`"))
+            }
             #[cfg(unix)]
             Data::Pipe(mut channel) => channel.next_epoch(options).map(Self::Pipe).map_err(convert),
         }
@@ -67,12 +70,12 @@ impl Feed {
     }
 }
 
-fn convert(error: tenrun_recordio::Error) -> Error {
+pub fn convert(error: tenrun_recordio::Error) -> Error {
     match (error.kind(), error.source()) {
         (_, Some(cause)) => io_error(&error, cause),
         (ErrorKind::UnknownFraming { first_word }, _) => invalid!(
             "{}: neither RecordIO nor TFRecord (the first word is {first_word:#010x}); name any \
-             other format with --input-format jsonl, csv or npy",
+             other format with `input_format`: jsonl, csv, parquet, arrow or npy",
             error.location()
         ),
         _ => error.into(),

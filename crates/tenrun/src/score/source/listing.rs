@@ -1,51 +1,20 @@
 //! The files of a job, found and checked before any is read.
 
 use std::fs;
-use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::path::{Path, PathBuf};
 
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_recordio::{Input, Shard};
 
 use super::arrays::Arrays;
+use super::csv::Tables;
 use super::images::{self, ImageFile, Images};
+use super::lines::Lines;
 use super::records::Records;
-use super::tables::Tables;
-use super::{InputFormat, Source, cannot_read};
+use super::{Data, InputFormat, Request, Source, cannot_read, parts};
 use crate::score::Options;
-
-#[derive(Debug)]
-pub enum Data {
-    Inputs(Vec<Input>),
-    #[cfg(unix)]
-    Pipe(tenrun_recordio::PipeChannel),
-}
-
-impl Data {
-    /// The files, if the data is nothing else. They may still be FIFOs.
-    pub fn paths(&self) -> Option<Vec<&Path>> {
-        match self {
-            Self::Inputs(inputs) => inputs.iter().map(path_of).collect(),
-            #[cfg(unix)]
-            Self::Pipe(_) => None,
-        }
-    }
-
-    fn named_files(&self) -> Vec<&Path> {
-        match self {
-            Self::Inputs(inputs) => inputs.iter().filter_map(path_of).collect(),
-            #[cfg(unix)]
-            Self::Pipe(_) => Vec::new(),
-        }
-    }
-}
-
-fn path_of(input: &Input) -> Option<&Path> {
-    match input {
-        Input::File(path) => Some(path),
-        _ => None,
-    }
-}
+use crate::score::chunk::ChunkSize;
+use crate::score::summary::Notices;
 
 pub struct Listing {
     data: Data,
@@ -54,7 +23,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn new(data: Data, options: &Options) -> Result<Self> {
+    pub fn new(mut data: Data, options: &Options, notices: &Notices) -> Result<Self> {
         ensure!(data.paths().is_none_or(|paths| !paths.is_empty()), "no data was given");
         let mut has_streams = data.paths().is_none();
         for path in data.named_files() {
@@ -72,58 +41,84 @@ impl Listing {
             )?,
             _ => Vec::new(),
         };
+        if let (Data::Inputs(inputs), true) = (&mut data, format != InputFormat::Images) {
+            for input in std::mem::take(inputs) {
+                match input {
+                    Input::File(folder) if folder.is_dir() => inputs.extend(
+                        parts::list(&folder, format, notices)?.into_iter().map(Input::File),
+                    ),
+                    input => inputs.push(input),
+                }
+            }
+        }
         Ok(Self { data, format, images })
     }
 
-    pub fn require_other_than(&self, output: &Path) -> Result<()> {
-        let Ok(resolved) = fs::canonicalize(output) else { return Ok(()) };
-        let is_output = |path: &Path| fs::canonicalize(path).is_ok_and(|it| it == resolved);
-        let is_data = self.data.named_files().into_iter().any(is_output);
-        ensure!(!is_data, "the output would replace the data in {}", output.display());
-        Ok(())
+    /// Every file that is read by name.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.data.named_files().into_iter().chain(self.images.iter().map(|image| &*image.path))
     }
 
-    /// Changes with the order, name, size or modification time of any file.
-    pub fn digest(&self) -> Result<String> {
-        let images = self.images.iter().map(|image| &*image.path);
-        let (mut count, mut checksum) = (0, 0);
-        for path in self.data.named_files().into_iter().chain(images) {
-            let file = fs::metadata(path).map_err(|cause| cannot_read(path, cause))?;
-            if file.is_file() {
-                let time = file.modified().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
-                let stamp = format!("{:?} {} {time:?}", path.file_name(), file.len());
-                (count, checksum) = (count + 1, crc32c::crc32c_append(checksum, stamp.as_bytes()));
-            }
+    pub fn has_standard_input(&self) -> bool {
+        self.data.has_standard_input()
+    }
+
+    /// What is needed to list the same files again.
+    pub fn paths(&self) -> Option<Vec<PathBuf>> {
+        Some(self.data.paths()?.into_iter().map(Path::to_owned).collect())
+    }
+
+    /// What shards divide among themselves, where the source has no measure of its own.
+    pub fn divided_total(&self) -> u64 {
+        match self.format {
+            InputFormat::Images => self.images.len() as u64,
+            _ => self.files().filter_map(|path| Some(fs::metadata(path).ok()?.len())).sum(),
         }
-        Ok(format!("{count} files, CRC-32C of their names, sizes and times {checksum:08x}"))
     }
 
-    pub fn open(
-        self,
-        options: &Options,
-        columns: Vec<String>,
-        skip_damage: bool,
-    ) -> Result<Box<dyn Source>> {
-        let shard = options.shard.unwrap_or(Shard::WHOLE);
-        let reading = options.reading.clone().skip_damage(skip_damage);
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub fn open(self, request: Request, size: ChunkSize) -> Result<Box<dyn Source>> {
+        let shard = request.options.shard.unwrap_or(Shard::WHOLE);
+        let reading = request.options.reading.clone().skip_damage(request.skips_damage);
+        let is_whole =
+            shard == Shard::WHOLE && matches!(self.data, Data::Inputs(_) | Data::Reader(_));
         Ok(match self.format {
             InputFormat::Records => Box::new(Records::binary(self.data, shard, reading)?),
-            InputFormat::JsonLines => Box::new(Records::json_lines(self.data, shard, reading)?),
-            InputFormat::Csv => Box::new(Tables::open(self.data, shard, options, columns)?),
+            InputFormat::JsonLines if is_whole => Box::new(Lines::new(self.data, &request.options)),
+            InputFormat::JsonLines => {
+                ensure!(
+                    request.options.encoding.is_none(),
+                    "`encoding` needs whole files of JSON lines; save them as UTF-8"
+                );
+                Box::new(Records::json_lines(self.data, shard, reading)?)
+            }
+            InputFormat::Csv => Box::new(Tables::open(self.data, shard, request)?),
             InputFormat::Npy => Box::new(Arrays::open(self.data, shard)?),
             InputFormat::Images => Box::new(Images::new(self.images, shard)),
+            #[cfg(feature = "parquet")]
+            format @ (InputFormat::Parquet | InputFormat::Arrow) => {
+                Box::new(crate::score::arrow::Batches::open(self.data, format, request, size)?)
+            }
+            #[cfg(not(feature = "parquet"))]
+            InputFormat::Parquet | InputFormat::Arrow => return Err(crate::score::no_parquet()),
         })
     }
 }
 
 fn common_format(paths: &[&Path]) -> Result<InputFormat> {
-    let format = paths.first().map_or(InputFormat::Records, |first| InputFormat::of(first));
-    match paths.iter().find(|path| InputFormat::of(path) != format) {
-        Some(other) => Err(invalid!(
-            "{} and {} seem to differ in format; score them apart, or give --input-format",
-            paths[0].display(),
+    let of = |path: &Path| match path.is_dir() {
+        true => parts::format_of(path),
+        false => Ok(InputFormat::by_extension(path)),
+    };
+    let Some((first, others)) = paths.split_first() else { return Ok(InputFormat::Records) };
+    let format = of(first)?;
+    for other in others {
+        ensure!(
+            of(other)? == format,
+            "{} and {} seem to differ in format; score them apart, or give `input_format`",
+            first.display(),
             other.display()
-        )),
-        None => Ok(format),
+        );
     }
+    Ok(format)
 }
