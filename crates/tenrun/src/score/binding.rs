@@ -46,7 +46,13 @@ impl Binding {
                 "no feature is named like input {port}; choose with `map` among: {}",
                 record.describe()
             );
-            bindings.push(Self { is_by_position, ..Self::new(scorer, port, keys, record)? });
+            let takes_several = is_by_position && keys.len() > 1;
+            let binding = Self::new(scorer, port, keys, record).map_err(|error| {
+                let advice = "all columns go to the only input, unless `keep` sets some aside";
+                let is_text = takes_several && error.to_string().ends_with("not a plain number");
+                if is_text { invalid!("{error}; {advice}") } else { error }
+            });
+            bindings.push(Self { is_by_position, ..binding? });
         }
         ensure!(!bindings.is_empty(), "the signature takes nothing from the data");
         Ok(bindings)

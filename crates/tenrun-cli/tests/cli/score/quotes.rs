@@ -54,7 +54,7 @@ fn sound_quotes_are_believed() {
 fn a_single_column_is_never_split_and_an_empty_text_is_a_row() {
     let folder = Folder::new();
     for (options, header) in
-        [("", "text"), ("", "All of my reviews\nText"), ("--header yes", "review")]
+        [("", "text"), ("", "All of my reviews\n\"\"\nText"), ("--header yes", "review")]
     {
         let (rows, _) =
             echo(&folder, options, &format!("{header}\ngood; cheap\n\"\"\nbad; slow, loud\n"));

@@ -53,7 +53,9 @@ fn one_input_takes_all_columns_that_are_not_kept() {
 #[test]
 fn doubtful_csv_is_refused_with_its_cause() {
     let folder = Folder::new();
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 12] = [
+        (b"u,NA,NA\n1,5,6\n", "give --header yes or --header no"),
+        (b"a,b,c,note\n1,2,3,fine\n", "all columns go to the only input, unless --keep sets"),
         (b"a;b;c\n1,5;2;3\n", "line 2: column \"a\": \"1,5\" has a comma; give --decimal-comma"),
         (b"a,b,c\n1,2,3\n\n\n1,#REF!,3\n", "line 5: column \"b\": \"#REF!\" is not a plain number"),
         (b"a,b,c\n1,2,3\n1,2\n", "line 3: the row has 2 cells, but the table has 3 columns"),

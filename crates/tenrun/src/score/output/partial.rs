@@ -171,11 +171,10 @@ impl PartialFile {
         Ok(output.sink)
     }
 
-    /// Only npy's header changes. The checkpoint goes first, as its checksum covers the old one.
+    /// Only npy's header changes. The checkpoint's checksum covers the old one, so that goes first.
     fn rewrite_header(&mut self, header: &[u8]) -> io::Result<()> {
-        self.file.sync_data()?;
-        self.paths.remove_checkpoint()?;
-        self.checkpoint.progress = Progress::default();
+        self.checkpoint.output_crc32c = None;
+        self.start_saving().and_then(|()| self.wait())?;
         self.file.rewind()?;
         self.file.write_all(header)
     }

@@ -9,6 +9,7 @@ use crate::score::source::Request;
 
 /// A tie goes to the later one, since commas also occur in numbers.
 const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
+const MOST_TITLES_OF_ONE_COLUMN: usize = 5;
 
 pub struct Dialect {
     pub separator: Option<u8>,
@@ -85,11 +86,19 @@ fn find_header(sample: &Sample, stated: Option<bool>) -> Result<(usize, bool)> {
     }
     if let Some((header, _)) = sample.named {
         // In a single column, a value may happen to be the input's name.
-        let has_spaces = |row: &SampleRow| row.cells.iter().any(|cell| cell.contains(' '));
-        let stands_out = rows[header].cells.len() > 1 || rows[..header].iter().all(has_spaces);
-        if header <= most_titles || stands_out && !rows[header].has_numbers() {
+        let is_wordy = |row: &SampleRow| row.cells.iter().all(|it| it.contains([' ', '=']));
+        let is_near = header <= MOST_TITLES_OF_ONE_COLUMN && rows[..header].iter().all(is_wordy);
+        if header <= most_titles
+            || (rows[header].cells.len() > 1 || is_near) && !rows[header].has_numbers()
+        {
             return Ok((header, true));
         }
+        ensure!(
+            stated.is_some() || rows[header].has_numbers(),
+            "{:?} could be a header below a title; remove what is above it, or give `header` for \
+             the first row",
+            shorten(&rows[header].cells[0])
+        );
     }
     let is_header = |&at: &usize| match &rows[at..] {
         [] => false,
@@ -112,7 +121,9 @@ fn looks_like_header(first: &SampleRow, below: &[SampleRow]) -> Option<bool> {
     if first.numbers().all(|is_number| is_number) {
         (!counts_up || cells().count() <= 1).then_some(false)
     } else {
-        let has_numbers_below = below.is_empty() || below.iter().any(SampleRow::has_numbers);
-        (has_numbers_below && !cells().any(|cell| is_number(cell.as_bytes()))).then_some(true)
+        // `None` and `NA` are also words in a column of text.
+        let mut lower = below.iter().flat_map(|row| &row.cells);
+        let has_numbers_below = below.is_empty() || lower.any(|cell| is_number(cell.as_bytes()));
+        (has_numbers_below && !first.has_numbers()).then_some(true)
     }
 }

@@ -31,7 +31,7 @@ const LABELS: [&str; 24] = [
 ];
 const LONGEST_LABEL: usize = 32;
 
-/// The label of a row that has only a word for a total, and numbers.
+/// The label of a row that has only a word for a total, such as `Total 2026:`, and numbers.
 pub fn label(row: &Row) -> Option<&str> {
     let mut words = row.trimmed_cells().filter(|cell| !cell.is_empty());
     let first = words.next().filter(|it| row.len() > 1 && it.len() <= LONGEST_LABEL)?;
@@ -40,6 +40,7 @@ pub fn label(row: &Row) -> Option<&str> {
         return None;
     }
     let label = str::from_utf8(first).ok()?;
-    let is_total = LABELS.contains(&label.to_lowercase().trim_end_matches([':', ' ']));
+    let is_total =
+        LABELS.contains(&label.to_lowercase().trim_end_matches(|it: char| !it.is_alphabetic()));
     (is_total && words.all(|cell| is_number(cell) || is_missing(cell))).then_some(label)
 }
