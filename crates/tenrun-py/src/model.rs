@@ -14,7 +14,7 @@ use crate::ports::{Signature, read_inputs};
 use crate::runner::Runner;
 
 #[pyclass(frozen, module = "tenrun")]
-pub struct Model(tenrun::Model);
+pub struct Model(pub tenrun::Model);
 
 #[derive(FromPyObject)]
 enum Source {

@@ -57,7 +57,7 @@ pub fn to_shard((index, count): (u64, u64)) -> PyResult<Shard> {
     Shard::new(index, count).map_err(to_exception)
 }
 
-fn to_exception(error: records::Error) -> PyErr {
+pub fn to_exception(error: records::Error) -> PyErr {
     let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
     raise(Classified::kind(&error), format_args!("{error}{cause}"))
 }

@@ -9,7 +9,6 @@ from tenrun._native import (
     Summary,
     __version__,
     decode_record,
-    score,
 )
 from tenrun.errors import (
     DeadlineError,
@@ -26,6 +25,7 @@ from tenrun.onnxruntime import (
     SessionOptions,
     get_available_providers,
 )
+from tenrun.scoring import score
 
 __all__ = [
     "DeadlineError",

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, Self, TypeAlias, final
 
@@ -126,39 +126,77 @@ def decode_record(record: bytes) -> dict[str, Any]:
 @final
 class Summary:
     """What a job has done. `resumed` of its `rows` came from earlier attempts."""
-    def __new__(cls, rows: int, skipped: int, resumed: int) -> Self: ...
+    def __new__(
+        cls,
+        rows: int,
+        skipped: int,
+        resumed: int,
+        missing: int = 0,
+        empty_rows: int = 0,
+        first_empty_line: int | None = None,
+        escaped_cells: int = 0,
+        not_finite: int = 0,
+    ) -> Self: ...
     @property
     def rows(self) -> int: ...
     @property
     def skipped(self) -> int: ...
     @property
     def resumed(self) -> int: ...
+    @property
+    def missing(self) -> int:
+        """The missing values that the model got as NaN, or as an empty string."""
+    @property
+    def empty_rows(self) -> int:
+        """The rows of separators alone that were left out."""
+    @property
+    def first_empty_line(self) -> int | None: ...
+    @property
+    def escaped_cells(self) -> int:
+        """The cells that got a leading `'`, so that a spreadsheet does not run them."""
+    @property
+    def not_finite(self) -> int:
+        """The NaNs and infinities that JSON lines hold as `null`."""
 
 def score(
-    model: _Path,
-    data: _Path | Sequence[_Path],
-    output: _Path,
+    model: _Path | Model,
+    data: _Path | Sequence[_Path] | Iterator[bytes] | None,
+    output: _Path | None,
     *,
     signature: str | None = None,
     map: dict[str, str | Sequence[str]] = ...,
-    keep: str | Sequence[str] | None = None,
-    fetch: Sequence[str] | None = None,
+    keep: str | Sequence[str] | dict[str, str] | None = None,
+    fetch: str | Sequence[str] | None = None,
+    dequantize: bool = False,
+    top: int | None = None,
+    labels: _Path | Sequence[str] | None = None,
     batch: int | None = None,
     shard: tuple[int, int] | None = None,
     threads: int | None = None,
     on_error: Literal["stop", "skip"] = "stop",
     resume: bool = False,
-    dequantize: bool = False,
-    input_format: Literal["records", "jsonl", "csv", "npy", "images"] | None = None,
-    output_format: Literal["jsonl", "csv", "npy", "protobuf"] | None = None,
+    restart: bool = False,
+    model_version: str | None = None,
+    pipe: str | None = None,
+    pipe_root: _Path | None = None,
+    input_format: str | None = None,
+    output_format: str | None = None,
     header: bool | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
     decimal_comma: bool = False,
+    framing: Literal["recordio", "tfrecord", "lines"] | None = None,
     multipart: _Multipart | None = None,
+    max_record_size: int | None = None,
     fit: Literal["stretch", "crop", "letterbox"] = "stretch",
     mean: Sequence[float] = ...,
     std: Sequence[float] = ...,
+    layout: Literal["nchw", "nhwc"] | None = None,
+    bgr: bool = False,
+    padding: int = 0,
+    optimize: bool = True,
     entry: str | None = None,
     memory_limit: int | None = None,
     timeout: float | None = None,
-) -> Summary:
-    """Scores a dataset into a file, as `tenrun score` does. Skipped records are logged."""
+) -> tuple[Summary, bytes]:
+    """The job behind `tenrun.score`. Without `output`, the bytes are the results."""

@@ -1,0 +1,163 @@
+//! The job behind `tenrun.score`, which `scoring.py` adds tables and data frames to.
+
+mod arguments;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use arguments::{GivenData, GivenModel, Kept, Labels, Names, Pieces};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+pub use summary::Summary;
+use tenrun::score::{Event, Job, Options};
+use tenrun::tensor::image::{Fit, Layout};
+
+use crate::calls::{Abort, OrRaise, detached, invalid, raise};
+use crate::model::loader;
+use crate::records::{choose, read_options, to_shard};
+
+#[pyfunction]
+#[pyo3(signature = (
+    model, data, output, *, signature=None, map=BTreeMap::new(), keep=None, fetch=None,
+    dequantize=false, top=None, labels=None, batch=None, shard=None, threads=None, on_error="stop",
+    resume=false, restart=false, model_version=None, pipe=None, pipe_root=None, input_format=None,
+    output_format=None, header=None, separator=None, encoding=None, decimal_comma=false,
+    framing=None, multipart=None, max_record_size=None, fit="stretch",
+    mean=Vec::new(), std=Vec::new(), layout=None, bgr=false, padding=0, optimize=true, entry=None,
+    memory_limit=None, timeout=None,
+))]
+#[allow(clippy::too_many_arguments, reason = "they are keywords")]
+pub fn score<'py>(
+    py: Python<'py>,
+    model: GivenModel,
+    data: Option<GivenData>,
+    output: Option<PathBuf>,
+    signature: Option<String>,
+    map: BTreeMap<String, Names>,
+    keep: Option<Kept<'py>>,
+    fetch: Option<Names>,
+    dequantize: bool,
+    top: Option<NonZeroUsize>,
+    labels: Option<Labels>,
+    batch: Option<NonZeroUsize>,
+    shard: Option<(u64, u64)>,
+    threads: Option<NonZeroUsize>,
+    on_error: &str,
+    resume: bool,
+    restart: bool,
+    model_version: Option<String>,
+    pipe: Option<String>,
+    pipe_root: Option<PathBuf>,
+    input_format: Option<&str>,
+    output_format: Option<&str>,
+    header: Option<bool>,
+    separator: Option<char>,
+    encoding: Option<String>,
+    decimal_comma: bool,
+    framing: Option<&str>,
+    multipart: Option<&str>,
+    max_record_size: Option<usize>,
+    fit: &str,
+    mean: Vec<f32>,
+    std: Vec<f32>,
+    layout: Option<&str>,
+    bgr: bool,
+    padding: u8,
+    optimize: bool,
+    entry: Option<String>,
+    memory_limit: Option<usize>,
+    timeout: Option<f64>,
+) -> PyResult<(Summary, Bound<'py, PyBytes>)> {
+    let loader = loader(memory_limit, entry, fetch.map(Names::into_vec)).optimize(optimize);
+    let skip_bad_records = choose(on_error, &[("stop", false), ("skip", true)])?;
+
+    let mut options = Options::default();
+    options.map = map.into_iter().map(|(input, features)| (input, features.into_vec())).collect();
+    options.keep = keep.map(Kept::into_pairs).transpose()?.unwrap_or_default();
+    options.labels = labels.map(|it| it.read(output.as_ref())).transpose()?.unwrap_or_default();
+    (options.signature, options.batch, options.top) = (signature, batch, top);
+    (options.header, options.separator, options.encoding) = (header, separator, encoding);
+    (options.decimal_comma, options.dequantize) = (decimal_comma, dequantize);
+    options.shard = shard.map(to_shard).transpose()?;
+    let reading = read_options(framing, multipart)?;
+    options.reading =
+        max_record_size.into_iter().fold(reading, |it, size| it.max_record_size(size));
+    options.input_format = input_format.map(str::parse).transpose().or_raise()?;
+    options.output_format = output_format.map(str::parse).transpose().or_raise()?;
+    let layouts = [("nchw", Layout::ChannelsFirst), ("nhwc", Layout::ChannelsLast)];
+    options.images.layout = layout.map(|it| choose(it, &layouts)).transpose()?;
+    (options.images.bgr, options.images.padding) = (bgr, padding);
+    let fits = [("stretch", Fit::Stretch), ("crop", Fit::Crop), ("letterbox", Fit::Letterbox)];
+    (options.images.fit, options.images.mean, options.images.std) =
+        (choose(fit, &fits)?, mean, std);
+
+    let (summary, stream) = detached(py, timeout, |abort| {
+        let mut job = job_for(model, data, pipe.map(|name| (name, pipe_root)), abort)?;
+        (job.loader, job.options, job.model_version) = (loader, options, model_version);
+        (job.threads, job.skip_bad_records) = (threads, skip_bad_records);
+        (job.resume, job.restart) = (resume, restart);
+        run(job, output, abort)
+    })?;
+    Ok((summary, PyBytes::new(py, &stream)))
+}
+
+fn job_for(
+    model: GivenModel,
+    data: Option<GivenData>,
+    pipe: Option<(String, Option<PathBuf>)>,
+    abort: &Abort,
+) -> PyResult<Job> {
+    match (data, pipe) {
+        (Some(GivenData::Files(paths)), None) => Ok(Job::new(model, paths.into_vec())),
+        (Some(GivenData::Pieces(iterator)), None) => {
+            let pieces = Pieces { iterator, abort: abort.clone(), current: Default::default() };
+            Ok(Job::from_reader(model, pieces))
+        }
+        #[cfg(unix)]
+        (None, Some((name, root))) => {
+            let channel =
+                tenrun::records::PipeChannel::of_job(root.unwrap_or("/opt/ml".into()), &name);
+            Ok(Job::from_pipe(model, channel.map_err(crate::records::to_exception)?))
+        }
+        _ => Err(invalid("give either `data` or, on Unix, `pipe`")),
+    }
+}
+
+fn run(job: Job, output: Option<PathBuf>, abort: &Abort) -> PyResult<(Summary, Vec<u8>)> {
+    let warn = |message: String| {
+        abort.on_error(|py| {
+            let logger = py.import("logging")?.call_method1("getLogger", ("tenrun",))?;
+            logger.call_method1("warning", ("%s", name_keywords(message))).map(drop)
+        });
+    };
+    let observe = |event| match event {
+        Event::Skipped(fault) => warn(format!("skipped: {fault}")),
+        Event::Notice(notice) => warn(notice),
+        _ => {}
+    };
+    let mut stream = Vec::new();
+    let outcome = match output {
+        Some(path) => job.save(path, observe),
+        None => job.write(&mut stream, observe),
+    };
+    let summary = outcome.map_err(|error| raise(error.kind(), name_keywords(error)))?;
+    summary.remarks().into_iter().for_each(warn);
+    Ok((summary.into(), stream))
+}
+
+/// The other options have the same names in Rust and in Python.
+fn name_keywords(message: impl ToString) -> String {
+    let keywords = [
+        ("`skip_bad_records`", r#"on_error="skip""#),
+        ("`no_optimize`", "optimize=False"),
+        ("`resume`", "resume=True"),
+        ("`restart`", "restart=True"),
+        ("`decimal_comma`", "decimal_comma=True"),
+        ("`header`", "header=True or header=False"),
+    ];
+    keywords
+        .iter()
+        .fold(message.to_string(), |text, (option, keyword)| text.replace(option, keyword))
+}
