@@ -1,12 +1,13 @@
 """Holds `tenrun score` to its figures: equal results, flat memory, and speed.
 
-It needs TensorFlow, psutil, the Python package with Ray, and 3 GB of disk:
+    python benches/scoring.py [tables] [records]
 
-    python benches/scoring.py
+`records` also needs TensorFlow, psutil, the Python package with Ray, and 3 GB of disk.
 """
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,13 +18,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import psutil
-import ray
-import tenrun.ray
-import tensorflow as tf
 from cases import TENRUN, Case
 from onnx import helper, numpy_helper
 from peers import onnxruntime_session
+from scoring_tables import check_tables
 
 MILLION, WIDTH, BATCH, ROUNDS = 1_000_000, 16, 256, 3
 RANDOM = np.random.default_rng(0)
@@ -53,6 +51,8 @@ def save_perceptron(path: Path, widths: list[int]) -> Path:
 
 def save_examples(path: Path, rows: np.ndarray) -> Path:
     """Each record is the same message, with other floats at its end."""
+    import tensorflow as tf
+
     feature = tf.train.Feature(float_list=tf.train.FloatList(value=rows[0]))
     message = tf.train.Example(features=tf.train.Features(feature={"x": feature}))
     head = message.SerializeToString()[: -rows[0].nbytes]
@@ -78,6 +78,8 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 def kill_the_writer_in(folder: Path) -> None:
     """Waits for a checkpoint, and kills the child that holds its output open."""
+    import psutil
+
     while not (checkpoint := next(folder.glob("*.checkpoint"), None)):
         time.sleep(0.01)
     partial = str(checkpoint.with_suffix(".partial"))
@@ -88,6 +90,9 @@ def kill_the_writer_in(folder: Path) -> None:
 
 
 def check_results(model: Path, data: Path, rows: np.ndarray) -> None:
+    import ray
+    import tenrun.ray
+
     folder = model.parent
     score(model, data, "-o", folder / "whole.npy")
     whole = np.load(folder / "whole.npy")
@@ -157,6 +162,8 @@ def check_against_bench(model: Path, rows: np.ndarray) -> None:
 
 
 def check_against_tf_data(model: Path, data: Path) -> None:
+    import tensorflow as tf
+
     def pipeline() -> None:
         session = onnxruntime_session(str(model), 1)
         features = {"x": tf.io.FixedLenFeature([WIDTH], tf.float32)}
@@ -182,18 +189,24 @@ def check_against_tf_data(model: Path, data: Path) -> None:
     )
 
 
+def check_records(folder: Path) -> None:
+    rows = RANDOM.random((MILLION, WIDTH), np.float32)
+    data = save_examples(folder / "rows.tfrecord", rows)
+    tiny = save_perceptron(folder / "tiny/model.onnx", [WIDTH, 32, 2])
+    light = save_perceptron(folder / "light/model.onnx", [WIDTH, *[512] * 3, 4])
+    heavy = save_perceptron(folder / "heavy/model.onnx", [WIDTH, *[1024] * 4, 4])
+    check_against_tf_data(tiny, data)
+    check_memory(tiny, data)
+    check_against_bench(light, rows[: MILLION // 2])
+    check_against_bench(heavy, rows[: MILLION // 8])
+    check_results(light, data, rows)
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder, rows = Path(name), RANDOM.random((MILLION, WIDTH), np.float32)
-        data = save_examples(folder / "rows.tfrecord", rows)
-        tiny = save_perceptron(folder / "tiny/model.onnx", [WIDTH, 32, 2])
-        light = save_perceptron(folder / "light/model.onnx", [WIDTH, *[512] * 3, 4])
-        heavy = save_perceptron(folder / "heavy/model.onnx", [WIDTH, *[1024] * 4, 4])
-        check_against_tf_data(tiny, data)
-        check_memory(tiny, data)
-        check_against_bench(light, rows[: MILLION // 2])
-        check_against_bench(heavy, rows[: MILLION // 8])
-        check_results(light, data, rows)
+    parts = {"tables": check_tables, "records": check_records}
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[part](Path(folder))
 
 
 if __name__ == "__main__":
