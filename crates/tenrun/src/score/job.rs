@@ -83,10 +83,12 @@ impl Job {
         Self::of(model.into(), Data::Reader(Reader(Box::new(data))))
     }
 
-    /// Scores the next epoch of a Pipe mode channel.
+    /// Scores the next epoch of a Pipe mode channel, in the format of its `ContentType` by default.
+    ///
+    /// A job that fails before its first row gives the epoch back, if it can.
     #[cfg(unix)]
     pub fn from_pipe(model: impl Into<ModelSource>, channel: tenrun_recordio::PipeChannel) -> Self {
-        Self::of(model.into(), Data::Pipe(channel))
+        Self::of(model.into(), Data::Pipe(super::source::pipe::Piped::Channel(channel)))
     }
 
     fn of(model: ModelSource, data: Data) -> Self {

@@ -31,6 +31,7 @@ mod reshape;
 mod rows;
 mod run;
 mod scorer;
+mod sharing;
 mod source;
 mod summary;
 

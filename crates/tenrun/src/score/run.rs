@@ -33,6 +33,10 @@ impl Run {
             start.skipped == 0 || scorer.skips_bad_records,
             "cannot resume without `skip_bad_records`, which was in use"
         );
+        #[cfg(unix)]
+        let mut listing = listing;
+        #[cfg(unix)]
+        let mut epoch = listing.borrow_epoch();
         let threads = threads.or_else(|| std::thread::available_parallelism().ok());
         let (threads, paths) = (threads.map_or(1, usize::from), listing.paths());
         let mut pipeline = Pipeline::start(&scorer, listing, threads, start.read)?;
@@ -50,6 +54,8 @@ impl Run {
             }
             now.read = chunk.read;
             if scored.rows > 0 {
+                #[cfg(unix)]
+                epoch.keep();
                 let header = if now.rows == 0 { scorer.header(0)? } else { Vec::new() };
                 now.rows += scored.rows;
                 now.bytes += (header.len() + scored.bytes.len()) as u64;
@@ -67,6 +73,8 @@ impl Run {
             let header = scorer.header(0)?;
             output.append([&header, &[]], Progress { bytes: header.len() as u64, ..now })?;
         }
+        #[cfg(unix)]
+        epoch.keep();
         output.finish(&scorer.header(now.rows)?)?;
         let empty = std::mem::take(&mut pipeline.empty_rows);
         if let Some((file, line)) =

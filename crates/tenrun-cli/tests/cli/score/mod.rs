@@ -10,6 +10,8 @@ mod losses;
 mod outputs;
 mod quotes;
 #[cfg(unix)]
+mod pipes;
+#[cfg(unix)]
 mod recovery;
 mod tables;
 

@@ -12,7 +12,7 @@ pub enum Data {
     Inputs(Vec<Input>),
     Reader(Reader),
     #[cfg(unix)]
-    Pipe(tenrun_recordio::PipeChannel),
+    Pipe(super::pipe::Piped),
 }
 
 pub struct Reader(pub Box<dyn Read + Send + Sync>);

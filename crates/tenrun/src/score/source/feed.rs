@@ -14,7 +14,7 @@ pub enum Feed {
     /// With the bytes read so far.
     Inputs(Dataset, Arc<AtomicU64>),
     #[cfg(unix)]
-    Pipe(tenrun_recordio::Reader<tenrun_recordio::Fifo>),
+    Pipe(super::epoch::Epoch),
 }
 
 macro_rules! with_reader {
@@ -43,7 +43,7 @@ impl Feed {
                 Err(invalid!("a reader gives jsonl, csv or arrow; set `input_format`"))
             }
             #[cfg(unix)]
-            Data::Pipe(mut channel) => channel.next_epoch(options).map(Self::Pipe).map_err(convert),
+            Data::Pipe(piped) => super::epoch::Epoch::open(piped, options).map(Self::Pipe),
         }
     }
 

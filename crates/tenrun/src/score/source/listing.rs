@@ -34,6 +34,11 @@ impl Listing {
             !has_streams || options.shard.is_none_or(|shard| shard == Shard::WHOLE),
             "a stream has no size, so it cannot be sharded; save it to a file first"
         );
+        #[cfg(unix)]
+        if let Data::Pipe(piped) = &data {
+            let format = options.input_format.or(piped.format()).unwrap_or(InputFormat::Records);
+            return Ok(Self { data, format, images: Vec::new() });
+        }
         let format = options.input_format.map_or_else(|| common_format(&data.named_files()), Ok)?;
         let images = match format {
             InputFormat::Images => images::list(
@@ -76,12 +81,23 @@ impl Listing {
         }
     }
 
+    #[cfg(unix)]
+    pub fn borrow_epoch(&mut self) -> super::pipe::Loan {
+        super::pipe::Loan::of(&mut self.data)
+    }
+
     #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
     pub fn open(self, request: Request, size: ChunkSize) -> Result<Box<dyn Source>> {
         let shard = request.options.shard.unwrap_or(Shard::WHOLE);
         let reading = request.options.reading.clone().skip_damage(request.skips_damage);
         let is_whole =
             shard == Shard::WHOLE && matches!(self.data, Data::Inputs(_) | Data::Reader(_));
+        #[cfg(unix)]
+        if self.format == InputFormat::Images
+            && let Data::Pipe(piped) = self.data
+        {
+            return piped.pictures(&reading);
+        }
         Ok(match self.format {
             InputFormat::Records => Box::new(Records::binary(self.data, shard, reading)?),
             InputFormat::JsonLines if is_whole => Box::new(Lines::new(self.data, &request.options)),

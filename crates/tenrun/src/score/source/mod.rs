@@ -4,11 +4,15 @@ mod arrays;
 mod columns;
 mod csv;
 mod data;
+#[cfg(unix)]
+mod epoch;
 mod feed;
 mod images;
 mod lines;
 mod listing;
 mod parts;
+#[cfg(unix)]
+pub mod pipe;
 mod records;
 mod request;
 mod text;

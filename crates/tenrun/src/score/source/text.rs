@@ -59,6 +59,10 @@ impl Text {
             },
             Data::Reader(reader) => stream(super::Reader::NAME.into(), reader.0),
             #[cfg(unix)]
+            Data::Pipe(super::pipe::Piped::File(file)) => {
+                stream(file.name.display().to_string(), Box::new(io::Cursor::new(file.bytes)))
+            }
+            #[cfg(unix)]
             pipe => {
                 let lines = options.reading.clone().framing(tenrun_recordio::Framing::Lines);
                 let feed = super::feed::Feed::open(pipe, tenrun_recordio::Shard::WHOLE, &lines)?;

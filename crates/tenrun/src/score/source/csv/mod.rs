@@ -87,6 +87,8 @@ impl Tables {
             {
                 return Ok(Some(found));
             }
+            #[cfg(unix)]
+            super::pipe::unwrap_next(&mut self.files, &self.request.options.reading)?;
             let Some(file) = self.files.pop_front() else { return Ok(None) };
             self.current = Some(self.open_table(file)?);
         }
