@@ -46,7 +46,11 @@ class Options(TypedDict, total=False):
     framing: Literal["recordio", "tfrecord", "lines"] | None
     multipart: Literal["dmlc", "concat"] | None
     max_record_size: int | None
-    fit: Literal["stretch", "crop", "letterbox"]
+    fit: Literal["stretch", "crop", "letterbox"] | None
+    resize: int | tuple[int, int] | None
+    size: int | tuple[int, int] | None
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] | None
+    pixels: Literal["0..255", "0..1", "-1..1", "imagenet"] | None
     mean: Sequence[float]
     std: Sequence[float]
     layout: Literal["nchw", "nhwc"] | None

@@ -21,7 +21,7 @@ pub enum GivenModel {
 impl From<GivenModel> for ModelSource {
     fn from(model: GivenModel) -> Self {
         match model {
-            GivenModel::Loaded(model) => model.get().0.clone().into(),
+            GivenModel::Loaded(model) => model.get().model.clone().into(),
             GivenModel::Path(path) => path.into(),
         }
     }

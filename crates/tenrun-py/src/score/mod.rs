@@ -12,10 +12,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 pub use summary::Summary;
 use tenrun::score::{Event, Job, Options};
-use tenrun::tensor::image::{Fit, Layout};
+use tenrun::tensor::image::Layout;
 
 use crate::calls::{Abort, OrRaise, detached, invalid, raise};
 use crate::model::loader;
+use crate::pictures::{Sides, to_fit};
 use crate::records::{choose, read_options, to_shard};
 
 #[pyfunction]
@@ -24,7 +25,8 @@ use crate::records::{choose, read_options, to_shard};
     dequantize=false, top=None, labels=None, batch=None, shard=None, threads=None, on_error="stop",
     resume=false, restart=false, model_version=None, pipe=None, pipe_root=None, input_format=None,
     output_format=None, header=None, separator=None, encoding=None, decimal_comma=false,
-    framing=None, multipart=None, max_record_size=None, fit="stretch",
+    framing=None, multipart=None, max_record_size=None, fit=None,
+    resize=None, size=None, interpolation=None, pixels=None,
     mean=Vec::new(), std=Vec::new(), layout=None, bgr=false, padding=0, optimize=true, entry=None,
     memory_limit=None, timeout=None,
 ))]
@@ -59,7 +61,11 @@ pub fn score<'py>(
     framing: Option<&str>,
     multipart: Option<&str>,
     max_record_size: Option<usize>,
-    fit: &str,
+    fit: Option<&str>,
+    resize: Option<Sides>,
+    size: Option<Sides>,
+    interpolation: Option<&str>,
+    pixels: Option<&str>,
     mean: Vec<f32>,
     std: Vec<f32>,
     layout: Option<&str>,
@@ -86,12 +92,13 @@ pub fn score<'py>(
         max_record_size.into_iter().fold(reading, |it, size| it.max_record_size(size));
     options.input_format = input_format.map(str::parse).transpose().or_raise()?;
     options.output_format = output_format.map(str::parse).transpose().or_raise()?;
+    let images = &mut options.images;
     let layouts = [("nchw", Layout::ChannelsFirst), ("nhwc", Layout::ChannelsLast)];
-    options.images.layout = layout.map(|it| choose(it, &layouts)).transpose()?;
-    (options.images.bgr, options.images.padding) = (bgr, padding);
-    let fits = [("stretch", Fit::Stretch), ("crop", Fit::Crop), ("letterbox", Fit::Letterbox)];
-    (options.images.fit, options.images.mean, options.images.std) =
-        (choose(fit, &fits)?, mean, std);
+    images.layout = layout.map(|it| choose(it, &layouts)).transpose()?;
+    (images.fit, images.size) = (to_fit(fit, resize)?, size.map(Sides::height_and_width));
+    images.interpolation = interpolation.map(str::parse).transpose().or_raise()?;
+    images.pixels = pixels.map(str::parse).transpose().or_raise()?;
+    (images.mean, images.std, images.bgr, images.padding) = (mean, std, bgr, padding);
 
     let (summary, stream) = detached(py, timeout, |abort| {
         let mut job = job_for(model, data, pipe.map(|name| (name, pipe_root)), abort)?;

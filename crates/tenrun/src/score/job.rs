@@ -132,7 +132,7 @@ impl Job {
             (true, true) => return Err(invalid!("give `resume` or `restart`, but not both")),
         };
         let encoding = OutputEncoding::new(self.options.output_format, Some(path))?;
-        let options = Settings::new(&self.options, encoding, &self.loader)?;
+        let options = Settings::new(&self.options, encoding, &self.loader);
         let (mut model, is_stream_allowed) =
             (self.model_version.clone(), self.check_stream(encoding));
         let in_place = output::open_in_place(path)?;

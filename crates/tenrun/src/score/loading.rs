@@ -60,7 +60,7 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         };
         let file = ModelFile::new(&name, main.clone(), siblings, None)?;
         let graph = loader.graph(&file)?;
-        let model = loader.prepare(graph, file.format()).map_err(flatten)?;
+        let model = loader.prepare(graph, Some(&file)).map_err(flatten)?;
         let siblings: BTreeMap<_, _> = opened.try_iter().collect();
         let beside = siblings.keys().map(|sibling| Path::new(&name).with_file_name(sibling));
         let paths = [path.into(), name.clone().into()].into_iter().chain(beside).collect();

@@ -148,6 +148,12 @@ fn a_checkpoint_of_version_1_resumes() {
     assert!(
         run("--std 2 -o out.csv --resume").contains("the options have changed: std was [-2.0];")
     );
+    let refusal =
+        run("--std=-2 --pixels 0..1 --size 4 --interpolation nearest -o out.csv --resume");
+    assert!(
+        refusal.contains("size was not set, interpolation was not set, pixels was not set"),
+        "{refusal}"
+    );
     assert!(run("--std=-2 -o out.csv --resume").contains("2048 of them before resuming"));
     run("--std=-2 -o whole.csv");
     assert!(folder.read("out.csv") == folder.read("whole.csv"));

@@ -8,9 +8,9 @@ mod library;
 #[cfg(unix)]
 mod losses;
 mod outputs;
-mod quotes;
 #[cfg(unix)]
 mod pipes;
+mod quotes;
 #[cfg(unix)]
 mod recovery;
 mod tables;

@@ -6,7 +6,6 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tenrun_graph::{Result, unsupported};
 use tenrun_tensor::image::{Fit, Layout, Preprocessing};
 
 use crate::Loader;
@@ -38,8 +37,11 @@ pub struct Settings {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ImageSettings {
-    /// `None` stretches.
+    /// Such as `crop` or `resize 256`.
     pub fit: Option<String>,
+    pub size: Option<[usize; 2]>,
+    pub interpolation: Option<String>,
+    pub pixels: Option<String>,
     pub mean: Vec<f32>,
     pub std: Vec<f32>,
     pub layout: Option<String>,
@@ -48,10 +50,10 @@ pub struct ImageSettings {
 }
 
 impl Settings {
-    pub fn new(options: &Options, encoding: OutputEncoding, loader: &Loader) -> Result<Self> {
+    pub fn new(options: &Options, encoding: OutputEncoding, loader: &Loader) -> Self {
         let labels = (!options.labels.is_empty()).then(|| options.labels.join("\n"));
         let (optimizes, fetched) = loader.choices();
-        Ok(Self {
+        Self {
             output_format: encoding.format.name().into(),
             gzip: encoding.is_gzipped,
             signature: options.signature.clone(),
@@ -66,8 +68,8 @@ impl Settings {
             no_optimize: !optimizes,
             fetch: fetched.unwrap_or_default().to_vec(),
             fetch_all: fetched.is_none(),
-            images: ImageSettings::new(&options.images)?,
-        })
+            images: ImageSettings::new(&options.images),
+        }
     }
 
     /// Each option that differs, with its earlier value.
@@ -91,18 +93,25 @@ impl Settings {
 }
 
 impl ImageSettings {
-    fn new(steps: &Preprocessing) -> Result<Self> {
-        let fit = match steps.fit {
-            Fit::Stretch => None,
-            Fit::Crop => Some("crop".into()),
-            Fit::Letterbox => Some("letterbox".into()),
-            other => return Err(unsupported!("a checkpoint cannot hold the fit {other:?}")),
-        };
+    fn new(steps: &Preprocessing) -> Self {
+        let fit = (steps.fit != Fit::Auto).then(|| steps.fit.to_string());
+        let interpolation = steps.interpolation.map(|filter| filter.to_string());
+        let (size, pixels) = (steps.size, steps.pixels.map(|range| range.to_string()));
         let layout = steps.layout.map(|layout| match layout {
             Layout::ChannelsFirst => "nchw".into(),
             Layout::ChannelsLast => "nhwc".into(),
         });
         let (mean, std) = (steps.mean.clone(), steps.std.clone());
-        Ok(Self { fit, mean, std, layout, bgr: steps.bgr, padding: steps.padding })
+        Self {
+            fit,
+            size,
+            interpolation,
+            pixels,
+            mean,
+            std,
+            layout,
+            bgr: steps.bgr,
+            padding: steps.padding,
+        }
     }
 }

@@ -30,7 +30,6 @@ pub fn read(text: &[u8]) -> Result<Checkpoint> {
     Ok(Checkpoint { progress, output_crc32c: None, ..checkpoint })
 }
 
-#[allow(clippy::needless_update, reason = "an option that is added later has its default")]
 fn settings(text: &str) -> Option<Settings> {
     fn get<T: DeserializeOwned>(value: &Value) -> Option<T> {
         T::deserialize(value).ok()

@@ -64,7 +64,7 @@ pub enum InputFormat {
     Arrow,
     /// Arrays whose first axis runs over the rows.
     Npy,
-    /// PNG and JPEG files, and folders of them.
+    /// PNG, JPEG, WebP, BMP, TIFF and GIF files, and folders of them.
     Images,
 }
 
@@ -82,7 +82,7 @@ impl InputFormat {
             "parquet" | "parq" | "pq" => Self::Parquet,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
             "npy" => Self::Npy,
-            "png" | "jpg" | "jpeg" => Self::Images,
+            other if tenrun_tensor::image::EXTENSIONS.contains(&other) => Self::Images,
             _ => Self::Records,
         }
     }
