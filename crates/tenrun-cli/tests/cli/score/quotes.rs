@@ -39,6 +39,13 @@ fn a_bad_quote_costs_only_its_own_line() {
 }
 
 #[test]
+fn a_few_rows_between_two_quotes_are_known_by_their_numbers() {
+    let text = "id,text,n\n1,\"5 inch,7\n2,good,\n3,7 inch\",8\n";
+    let (rows, errors) = echo(&Folder::new(), "--on-error skip", text);
+    assert!(rows == ["good", "7 inch\""] && errors.contains("up to line 4"), "{errors}");
+}
+
+#[test]
 fn sound_quotes_are_believed() {
     let folder = Folder::new();
     let text = "id,text\r\n1,\"Dear Ann,\r\nthanks, and\r\nyours, Bo\"\r\n2, \" a \"\"b\"\" \" \r\n3,5\" disk\r\n";

@@ -17,11 +17,15 @@ use tenrun_tensor::Budget;
 
 use super::unpack::Codec;
 
+/// A page of this size is believed even from a writer that sums its pages' sizes wrongly.
+const USUAL_PAGE_LIMIT: usize = 64 << 20;
+
 /// `None` for pages that need nothing done here.
 fn codec_of(column: &ColumnChunkMetaData) -> tenrun_graph::Result<Option<Codec>> {
     Ok(match column.compression() {
         // The old LZ4 comes in three framings, which the library tells apart.
-        Compression::UNCOMPRESSED | Compression::LZ4 | Compression::LZ4_RAW => None,
+        Compression::UNCOMPRESSED | Compression::LZ4 => None,
+        Compression::LZ4_RAW => Some(Codec::Lz4Block),
         Compression::SNAPPY => Some(Codec::Snappy),
         Compression::GZIP(_) => Some(Codec::Gzip),
         Compression::ZSTD(_) => Some(Codec::Zstd),
@@ -57,7 +61,7 @@ impl ColumnPages {
         Ok(Box::new(Pages {
             packed,
             codec,
-            most_bytes: usize::try_from(size)?,
+            most_bytes: usize::try_from(size)?.max(USUAL_PAGE_LIMIT),
             values_left: column.num_values(),
         }))
     }

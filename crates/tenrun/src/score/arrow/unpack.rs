@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use flate2::bufread::MultiGzDecoder;
+use lz4_flex::block::DecompressError;
 use ruzstd::decoding::StreamingDecoder;
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_tensor::Budget;
@@ -17,6 +18,7 @@ pub enum Codec {
     Gzip,
     Zstd,
     Lz4Frame,
+    Lz4Block,
 }
 
 impl Codec {
@@ -35,6 +37,7 @@ impl Codec {
             }
             Self::Gzip => drain(MultiGzDecoder::new(packed), most, to)?,
             Self::Lz4Frame => drain(lz4_flex::frame::FrameDecoder::new(packed), most, to)?,
+            Self::Lz4Block => lz4_block(packed, most, to)?,
             Self::Zstd => {
                 while !packed.is_empty() {
                     drain(StreamingDecoder::new(&mut packed).map_err(broken)?, most, to)?;
@@ -46,6 +49,26 @@ impl Codec {
 }
 
 const TOO_LARGE: &str = "a compressed block is larger than the file says";
+
+/// A block does not state its size, so the room is doubled until it fits.
+fn lz4_block(packed: &[u8], most: usize, to: &mut Vec<u8>) -> Result<()> {
+    let (start, mut room) = (to.len(), packed.len().saturating_mul(4));
+    loop {
+        room = room.min(most);
+        Budget::check(room)?;
+        to.resize(start + room, 0);
+        match lz4_flex::block::decompress_into(packed, &mut to[start..]) {
+            Ok(size) => {
+                to.truncate(start + size);
+                return Ok(());
+            }
+            Err(DecompressError::OutputTooSmall { .. }) if room < most => {
+                room = room.saturating_mul(2) + 1
+            }
+            Err(cause) => return Err(broken(cause)),
+        }
+    }
+}
 
 fn drain(mut decoder: impl Read, most: usize, to: &mut Vec<u8>) -> Result<()> {
     loop {

@@ -1,7 +1,7 @@
 //! Tells a cell of several lines from rows that lie between two stray quotes.
 
 use super::row::{Row, split_ignoring_quotes};
-use crate::score::record::is_number;
+use crate::score::record::{is_missing, is_number};
 
 /// Two lines of prose often look like two rows, and ten hardly ever.
 const LINES_WITH_NUMBERS: usize = 3;
@@ -24,17 +24,19 @@ pub fn judge(text: &[u8], row: &Row, separator: Option<u8>, width: usize) -> Lin
         let fits = [width, row.len()].contains(&cells().count());
         lines += 1;
         as_wide += usize::from(fits);
-        alike +=
-            usize::from(fits && cells().zip(&has_number).all(|(it, has)| !has || is_number(it)));
+        alike += usize::from(
+            fits && cells()
+                .zip(&has_number)
+                .all(|(it, has)| !has || is_number(it) || is_missing(it)),
+        );
     }
-    let needed = match has_number.contains(&true) {
-        true => LINES_WITH_NUMBERS,
-        false => LINES_WITHOUT_NUMBERS,
-    };
+    let are_most = |count: usize| 10 * count >= 9 * lines;
+    let has_rows = lines >= LINES_WITHOUT_NUMBERS && are_most(as_wide)
+        || lines >= LINES_WITH_NUMBERS && are_most(alike) && has_number.contains(&true);
     match row.fits(width) {
         false if 2 * as_wide >= lines || row.len() < width => Lines::SeparateRows,
-        true if 10 * alike >= 9 * lines && width > 1 && lines >= needed => Lines::SeparateRows,
-        true if 10 * alike >= 9 * lines => Lines::Doubtful,
+        true if has_rows && width > 1 => Lines::SeparateRows,
+        true if are_most(as_wide) => Lines::Doubtful,
         _ => Lines::OneRow,
     }
 }
