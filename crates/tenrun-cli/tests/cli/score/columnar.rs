@@ -131,6 +131,28 @@ fn kept_columns_keep_their_types_and_nulls_in_each_columnar_output() {
 }
 
 #[test]
+fn times_in_seconds_and_extension_types_survive_in_parquet() {
+    use arrow_array::{TimestampMillisecondArray, TimestampSecondArray};
+
+    let folder = Folder::new();
+    let mut columns = numbers(0..1, "abc");
+    columns.push(("time", Arc::new(TimestampSecondArray::from(vec![7]))));
+    let plain = RecordBatch::try_from_iter(columns).unwrap();
+    let note = [("ARROW:extension:name".to_owned(), "price".to_owned())];
+    let mut fields = plain.schema().fields().to_vec();
+    fields[0] = (*fields[0]).clone().with_metadata(std::collections::HashMap::from(note)).into();
+    let schema = Arc::new(arrow_schema::Schema::new(fields));
+    let mut writer = arrow_ipc::writer::FileWriter::try_new(Vec::new(), &schema).unwrap();
+    writer.write(&plain.with_schema(schema).unwrap()).unwrap();
+    folder.write("a.arrow", writer.into_inner().unwrap());
+
+    folder.score("linear.onnx a.arrow --map x=a,b,c --keep a,time -o out.parquet");
+    let table = read_table(&folder, "out.parquet");
+    assert_eq!(table.schema().field(0).extension_type_name(), Some("price"));
+    assert_eq!(table["time"].as_primitive(), &TimestampMillisecondArray::from(vec![7000]));
+}
+
+#[test]
 fn any_data_can_be_written_as_parquet() {
     let folder = Folder::new();
     let lines = "{\"id\":\"=u\",\"n\":1,\"x\":[0.25,0.75]}\n{\"id\":null,\"n\":null,\"x\":[1,0]}";

@@ -170,10 +170,12 @@ impl OpenFile {
         let rows = batch.num_rows().min(most_rows);
         let column = |place: &Option<usize>| place.map(|at| batch.column(at).slice(0, rows));
         let columns = self.places.iter().map(column).collect();
+        let field = |place: &Option<usize>| place.map(|at| batch.schema().fields()[at].clone());
+        let fields = self.places.iter().map(field).collect();
         self.unused = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
         let first_row = self.next_row;
         self.next_row += rows as u64;
-        Ok(Some(Block { origin: self.origin.clone(), first_row, rows, columns }))
+        Ok(Some(Block { origin: self.origin.clone(), first_row, rows, columns, fields }))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use arrow_schema::FieldRef;
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_tensor::{ByteString, DType, Element, Tensor};
 
@@ -18,6 +19,8 @@ pub struct Block {
     pub rows: usize,
     /// In the order of the origin's names. Those that the job does not need were not read.
     pub columns: Vec<Option<ArrayRef>>,
+    /// What the file says about each of them.
+    pub fields: Vec<Option<FieldRef>>,
 }
 
 impl Block {

@@ -1,10 +1,14 @@
 //! Makes Parquet, or an Arrow file or stream, of the messages that a job has written.
 
-use arrow_array::RecordBatch;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
@@ -70,11 +74,13 @@ impl Writer {
                 // Scores hardly repeat, so looking for a dictionary would only cost time.
                 let mut settings = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
+                    .set_coerce_types(true)
                     .set_dictionary_enabled(false);
                 for field in schema.fields().iter().filter(|it| it.data_type().is_string()) {
                     let column = ColumnPath::new(vec![field.name().clone()]);
                     settings = settings.set_column_dictionary_enabled(column, true);
                 }
+                let schema = without_seconds(&RecordBatch::new_empty(schema))?.schema();
                 let writer = ArrowWriter::try_new(Vec::new(), schema, Some(settings.build()));
                 Self::Parquet(writer.map_err(unwritable)?)
             }
@@ -88,7 +94,7 @@ impl Writer {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         match self {
             Self::Parquet(writer) => {
-                writer.write(batch).map_err(unwritable)?;
+                writer.write(&without_seconds(batch)?).map_err(unwritable)?;
                 let is_full = writer.in_progress_size() >= ROW_GROUP_BYTES;
                 if is_full { writer.flush().map_err(unwritable) } else { Ok(()) }
             }
@@ -104,4 +110,33 @@ impl Writer {
             Self::Stream(writer) => writer.get_mut(),
         })
     }
+}
+
+/// Parquet has no times in seconds, and its readers would see plain integers.
+fn without_seconds(batch: &RecordBatch) -> Result<RecordBatch> {
+    const MILLISECONDS: i32 = 1000;
+    let too_large = || unwritable("a time is out of Parquet's range");
+    let convert = |column: &ArrayRef| -> Result<ArrayRef> {
+        Ok(match column.data_type() {
+            DataType::Timestamp(TimeUnit::Second, zone) => {
+                let times = column.as_primitive::<TimestampSecondType>();
+                let finer = |time: i64| time.checked_mul(MILLISECONDS.into()).ok_or_else(too_large);
+                Arc::new(
+                    times
+                        .try_unary::<_, TimestampMillisecondType, _>(finer)?
+                        .with_timezone_opt(zone.clone()),
+                )
+            }
+            DataType::Time32(TimeUnit::Second) => {
+                let times = column.as_primitive::<Time32SecondType>();
+                let finer = |time: i32| time.checked_mul(MILLISECONDS).ok_or_else(too_large);
+                Arc::new(times.try_unary::<_, Time32MillisecondType, _>(finer)?)
+            }
+            _ => column.clone(),
+        })
+    };
+    let columns = batch.columns().iter().map(convert).collect::<Result<Vec<_>>>()?;
+    let fields = batch.schema_ref().fields().iter().zip(&columns);
+    let fields = fields.map(|(field, it)| (**field).clone().with_data_type(it.data_type().clone()));
+    RecordBatch::try_new(Arc::new(Schema::new(Vec::from_iter(fields))), columns).map_err(unwritable)
 }

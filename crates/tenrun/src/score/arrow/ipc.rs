@@ -49,13 +49,16 @@ impl IpcFile {
         Self::stream(stream)
     }
 
-    /// A file is a stream between a magic word and an index, so it can be read as one too.
+    /// A file is a stream between a magic word and an index, so most can be read as one.
     fn stream(mut stream: Box<dyn Read>) -> Result<Self> {
         let start = read_exactly(&mut stream, 8)?;
-        if !start.starts_with(MAGIC) {
+        let schema = if start.starts_with(MAGIC) {
+            let needs_index = |_| invalid!("this Arrow file needs its index, so give it by name");
+            first_schema(&mut stream).map_err(needs_index)?
+        } else {
             stream = Box::new(std::io::Cursor::new(start).chain(stream));
-        }
-        let schema = first_schema(&mut stream)?;
+            first_schema(&mut stream)?
+        };
         Ok(Self { schema, messages: Messages::Streamed(stream) })
     }
 

@@ -1,6 +1,7 @@
 //! Writes results as the messages of an Arrow stream, which any thread can add to and a job can go
 //! on from. A [`Container`](super::Container) makes the output of them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{
@@ -44,7 +45,8 @@ impl Table {
             let column = copy(chunk, key).map_err(|error| in_field(error, name))?;
             // A part in which all ids are null has no type for them, and most ids are text.
             let data_type = Some(column.data_type().clone()).filter(|it| !it.is_null());
-            fields.push(arrow_schema::Field::new(name, data_type.unwrap_or(DataType::Utf8), true));
+            let field = arrow_schema::Field::new(name, data_type.unwrap_or(DataType::Utf8), true);
+            fields.push(field.with_metadata(extension_of(chunk, key)));
         }
         for (name, &field) in names.into_iter().zip(first) {
             let member = Member::new(field).map_err(|error| in_field(error, &name))?;
@@ -53,7 +55,8 @@ impl Table {
             members.push((name, member));
         }
         let copied = copied.into_iter().map(|(_, key)| key.clone()).collect();
-        Ok(Self { schema: Arc::new(Schema::new(fields)), copied, members })
+        let table = Self { schema: Arc::new(Schema::new(fields)), copied, members };
+        table.header().map(|_| table)
     }
 
     /// For a dataset without rows.
@@ -130,6 +133,15 @@ impl Table {
         write_message(&mut bytes, encoded.map_err(unwritable)?.1, &options).map_err(unwritable)?;
         Ok(bytes)
     }
+}
+
+/// What makes a column a UUID, a tensor or another type that is built on a plain one.
+fn extension_of(chunk: &Chunk, key: &Key) -> HashMap<String, String> {
+    let field =
+        chunk.block.as_ref().zip(key.column).and_then(|(block, at)| block.fields[at].as_ref());
+    let notes = field.into_iter().flat_map(|field| field.metadata().iter());
+    let notes = notes.filter(|(name, _)| name.starts_with("ARROW:extension:"));
+    notes.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 /// A column of the data. Strings and bytes take their plainest type, since writers differ in it.

@@ -105,9 +105,14 @@ impl Conversion<'_> {
 
     /// Strings and bytes, and the dates and decimals that tensors can only hold as text.
     fn texts(&mut self, array: &ArrayRef) -> Result<Tensor> {
+        const ADVICE: &str = "can only be kept, and only in Parquet or Arrow";
         let strings = texts::strings(array)?.ok_or_else(|| {
-            unsupported!("a tensor cannot hold its type, {:.80}", array.data_type().to_string())
+            unsupported!("its type, {:.80}, {ADVICE}", array.data_type().to_string())
         })?;
+        ensure!(
+            self.dtype.is_some() || array.null_count() == 0,
+            "a list with null strings {ADVICE}"
+        );
         let Some(dtype) = self.dtype.filter(|&dtype| dtype != DType::String) else {
             *self.missing += array.null_count() as u64;
             return Ok(strings);
