@@ -15,7 +15,7 @@ use crate::runner::Runner;
 
 #[pyclass(frozen, module = "tenrun")]
 pub struct Model {
-    model: tenrun::Model,
+    pub model: tenrun::Model,
     bounds: Bounds,
 }
 
@@ -115,7 +115,7 @@ impl Model {
         signature: Option<&str>,
     ) -> PyResult<Option<String>> {
         let key = &self.chosen(signature)?.key;
-        py.detach(|| self.0.why_rows_mix(key, shapes)).or_raise()
+        py.detach(|| self.model.why_rows_mix(key, shapes)).or_raise()
     }
 
     #[pyo3(signature = (signature=None))]

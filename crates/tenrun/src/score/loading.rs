@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use crc32c::Crc32cWriter;
@@ -18,11 +18,24 @@ pub struct LoadedModel {
     name: String,
     /// All that the model was read from.
     files: Vec<Blob>,
+    /// Where those may lie on disk.
+    pub paths: Vec<PathBuf>,
     /// Covers the job's data as well as the model.
     pub budget: Budget,
 }
 
 impl LoadedModel {
+    /// A model that the caller has loaded, of whose files nothing is known.
+    pub fn adopt(loader: &Loader, model: Model) -> tenrun_graph::Result<Self> {
+        tenrun_graph::ensure!(
+            loader.choices() == Loader::new().choices(),
+            "`fetch` and `no_optimize` apply to loading, and this model is loaded"
+        );
+        let ((name, files, paths), budget) =
+            (Default::default(), loader.within_limits(Budget::current));
+        Ok(Self { model, name, files, paths, budget })
+    }
+
     /// Changes with the content of any of the model's files, which it reads again.
     pub fn digest(&self) -> tenrun_graph::Result<String> {
         let (mut checksum, mut size) = (Crc32cWriter::new(io::sink()), 0);
@@ -49,8 +62,10 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         let graph = loader.graph(&file)?;
         let model = loader.prepare(graph, Some(&file)).map_err(flatten)?;
         let siblings: BTreeMap<_, _> = opened.try_iter().collect();
+        let beside = siblings.keys().map(|sibling| Path::new(&name).with_file_name(sibling));
+        let paths = [path.into(), name.clone().into()].into_iter().chain(beside).collect();
         let files = [main].into_iter().chain(siblings.into_values()).collect();
-        Ok(LoadedModel { model, name, files, budget: Budget::current() })
+        Ok(LoadedModel { model, name, files, paths, budget: Budget::current() })
     })
 }
 
