@@ -8,6 +8,9 @@ use crate::Signature;
 pub struct Metadata {
     /// Producer, version, description and whatever else the file holds, as text.
     pub properties: BTreeMap<String, String>,
+    /// The entries that the model's author added, such as ONNX's `metadata_props`. They are among
+    /// the `properties` too.
+    pub custom: BTreeMap<String, String>,
     /// The name of each class; empty if the file has none.
     pub labels: Vec<String>,
     /// What to subtract from an image's 0 to 255 pixels: no value, one, or one for each channel.

@@ -149,11 +149,16 @@ impl<'a> Model<'a> {
             ("domain", &model.domain),
             ("version", version.as_bytes()),
             ("description", &model.doc_string),
+            ("graph", &self.graph.name),
+            ("graph_description", &self.graph.doc_string),
         ];
-        let entries = model.metadata_props.iter().map(|it| (it.key.as_str(), &it.value[..]));
-        for (key, value) in fields.into_iter().filter(|it| !it.1.is_empty()).chain(entries) {
-            metadata.properties.insert(key.into(), String::from_utf8_lossy(value).into());
-        }
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let given = fields.into_iter().filter(|it| !it.1.is_empty());
+        metadata.properties.extend(given.map(|(key, value)| (key.into(), text(value))));
+        metadata
+            .custom
+            .extend(model.metadata_props.iter().map(|it| (it.key.clone(), text(&it.value))));
+        metadata.properties.extend(metadata.custom.clone());
         metadata
     }
 }

@@ -11,6 +11,9 @@ use tenrun::{Content, DType, Port, Tensor};
 use crate::calls::{OrRaise, invalid};
 use crate::exit::Pass;
 
+/// Converting fewer elements takes less time than getting the GIL back may.
+const WORTH_DETACHING: usize = 1 << 16;
+
 pub type Object<'py> = Bound<'py, PyAny>;
 
 pub fn as_array<'py>(value: &Object<'py>, dtype: Option<&str>) -> PyResult<Object<'py>> {
@@ -68,5 +71,8 @@ fn to_tensor(value: &Object<'_>, dtype: DType) -> PyResult<Tensor> {
     let bytes = PyBuffer::<u8>::get(&flat.call_method1("view", ("u1",))?)?;
     let mut tensor = Tensor::zeros(own, &shape[..]).or_raise()?;
     tensor.write_bytes(|target| bytes.copy_to_slice(value.py(), target)).or_raise()??;
-    tensor.convert_to(dtype).or_raise()
+    if own == dtype || tensor.len() < WORTH_DETACHING {
+        return tensor.convert_to(dtype).or_raise();
+    }
+    value.py().detach(|| tensor.convert_to(dtype)).or_raise()
 }

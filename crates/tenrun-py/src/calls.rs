@@ -21,6 +21,8 @@ mod errors {
     pyo3::import_exception!(tenrun.errors, FileError);
     pyo3::import_exception!(tenrun.errors, LimitError);
     pyo3::import_exception!(tenrun.errors, DeadlineError);
+    pyo3::import_exception!(tenrun.errors, InternalError);
+    pyo3::import_exception!(tenrun.errors, CancelledError);
 }
 
 pub fn raise(kind: ErrorKind, message: impl Display) -> PyErr {
@@ -29,6 +31,8 @@ pub fn raise(kind: ErrorKind, message: impl Display) -> PyErr {
         ErrorKind::Io => errors::FileError::new_err,
         ErrorKind::Limit => errors::LimitError::new_err,
         ErrorKind::Timeout => errors::DeadlineError::new_err,
+        ErrorKind::Cancelled => errors::CancelledError::new_err,
+        ErrorKind::Internal => errors::InternalError::new_err,
         _ => errors::InvalidError::new_err,
     };
     let advice = match kind {

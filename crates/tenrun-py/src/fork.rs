@@ -13,8 +13,8 @@ use crate::outputs::to_python;
 /// Fills the values that stand for Python objects. That gives up the GIL, so it is done on import,
 /// when no other thread can be in a call.
 pub fn prepare(py: Python<'_>) -> PyResult<()> {
-    use ErrorKind::{Invalid, Io, Limit, Timeout, Unsupported};
-    for kind in [Invalid, Unsupported, Io, Limit, Timeout] {
+    use ErrorKind::{Cancelled, Internal, Invalid, Io, Limit, Timeout, Unsupported};
+    for kind in [Invalid, Unsupported, Io, Limit, Timeout, Cancelled, Internal] {
         raise(kind, "").add_note(py, "")?;
     }
     to_python(py, Tensor::scalar(0f32))?;

@@ -6,6 +6,7 @@
 mod arrays;
 mod bounds;
 mod calls;
+mod cancel;
 mod exit;
 #[cfg(unix)]
 mod fork;
@@ -16,9 +17,12 @@ mod ports;
 mod records;
 mod runner;
 mod score;
+mod tflite;
 
 #[pyo3::pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::cancel::CancelToken;
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]
@@ -29,6 +33,8 @@ mod _native {
     use crate::runner::Runner;
     #[pymodule_export]
     use crate::score::{Summary, score};
+    #[pymodule_export]
+    use crate::tflite::TensorTable;
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyMapping};
-use tenrun::io::OpenOptions;
-use tenrun::{Limits, Loader};
+use tenrun::io::{MemorySource, ModelFile, OpenOptions};
+use tenrun::{Limits, Loader, Outputs};
 
 use crate::bounds::Bounds;
 use crate::calls::{OrRaise, detached, detached_until};
+use crate::cancel::{CancelToken, unless_cancelled};
 use crate::ports::{Signature, read_inputs};
 use crate::runner::Runner;
 
@@ -20,9 +21,29 @@ pub struct Model {
 }
 
 #[derive(FromPyObject)]
-enum Source {
+pub enum Source {
     Bytes(PyBackedBytes),
     Path(PathBuf),
+}
+
+impl Source {
+    pub fn open(&self) -> PyResult<ModelFile> {
+        let file = match self {
+            Self::Path(path) => ModelFile::open(path),
+            Self::Bytes(bytes) => ModelFile::from_bytes(bytes.to_vec()),
+        };
+        file.map_err(tenrun::custom::Error::from).or_raise()
+    }
+
+    /// The model, with `files` in place of those beside it.
+    fn open_with(&self, files: &BTreeMap<String, PyBackedBytes>) -> PyResult<ModelFile> {
+        let add = |all: MemorySource, (name, bytes): (&String, &PyBackedBytes)| {
+            all.with(name, bytes.to_vec())
+        };
+        let (file, beside) = (self.open()?, files.iter().fold(MemorySource::new(), add));
+        let file = ModelFile::new(file.name(), file.blob().clone(), beside, None);
+        file.map_err(tenrun::custom::Error::from).or_raise()
+    }
 }
 
 pub fn loader(
@@ -46,7 +67,7 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    #[pyo3(signature = (source, *, threads=None, optimize=true, fetch=None, entry=None, memory_limit=None, timeout=None))]
+    #[pyo3(signature = (source, *, threads=None, optimize=true, fetch=None, entry=None, files=None, memory_limit=None, timeout=None, cancel=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
@@ -55,15 +76,19 @@ impl Model {
         optimize: bool,
         fetch: Option<Vec<String>>,
         entry: Option<String>,
+        files: Option<BTreeMap<String, PyBackedBytes>>,
         memory_limit: Option<usize>,
         timeout: Option<f64>,
+        cancel: Option<&CancelToken>,
     ) -> PyResult<Self> {
         let loader = loader(memory_limit, entry, fetch).optimize(optimize);
         let loader = threads.into_iter().fold(loader, Loader::threads);
-        let model = detached(py, timeout, |_| match &source {
-            Source::Path(path) => loader.open(path).or_raise(),
-            Source::Bytes(bytes) => loader.load_bytes(bytes.to_vec()).or_raise(),
-        })?;
+        let load = || match (&source, &files) {
+            (_, Some(files)) => loader.load(&source.open_with(files)?).or_raise(),
+            (Source::Path(path), _) => loader.open(path).or_raise(),
+            (Source::Bytes(bytes), _) => loader.load_bytes(bytes.to_vec()).or_raise(),
+        };
+        let model = detached(py, timeout, |_| unless_cancelled(cancel, load))?;
         Ok(Self { bounds: Bounds { budget: model.budget().clone(), timeout }, model })
     }
 
@@ -75,6 +100,11 @@ impl Model {
     #[getter]
     fn metadata(&self) -> BTreeMap<String, String> {
         self.model.metadata().properties.clone()
+    }
+
+    #[getter]
+    fn custom_metadata(&self) -> BTreeMap<String, String> {
+        self.model.metadata().custom.clone()
     }
 
     #[getter]
@@ -92,19 +122,28 @@ impl Model {
         self.chosen(key).cloned().map(Signature)
     }
 
-    #[pyo3(signature = (inputs, *, signature=None, timeout=None))]
+    #[pyo3(signature = (inputs, *, signature=None, outputs=None, timeout=None, cancel=None))]
     fn run<'py>(
         &self,
         inputs: &Bound<'py, PyMapping>,
         signature: Option<&str>,
+        outputs: Option<Vec<String>>,
         timeout: Option<f64>,
+        cancel: Option<&CancelToken>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (py, signature) = (inputs.py(), self.chosen(signature)?);
         let mut call = self.bounds.begin_call(py, timeout)?;
         let inputs = read_inputs(signature, inputs)?;
-        let run = |_: &_| self.model.run_signature(&signature.key, inputs).or_raise();
-        let outputs = detached_until(py, call.deadline, run)?;
-        call.dictionary(&signature.outputs, outputs.into_vec())
+        let run = || match &outputs {
+            Some(names) => self.model.run_for(&signature.key, inputs, names),
+            None => self.model.run_signature(&signature.key, inputs).map(Outputs::into_vec),
+        };
+        let run = |_: &_| unless_cancelled(cancel, run).or_raise();
+        let tensors = detached_until(py, call.deadline, run)?;
+        match &outputs {
+            Some(names) => call.dictionary(names, tensors),
+            None => call.dictionary(signature.outputs.iter().map(|port| &port.name), tensors),
+        }
     }
 
     #[pyo3(signature = (shapes, *, signature=None))]

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 use tenrun::tensor::npy::type_code;
 use tenrun::tensor::{ByteString, Optional, TensorList, TensorMap};
-use tenrun::{DType, Port, Tensor};
+use tenrun::{DType, Tensor};
 
 use crate::arrays::{Object, as_array};
 use crate::bounds::{Bounds, Call};
@@ -45,15 +45,15 @@ pub fn to_python(py: Python<'_>, tensor: Tensor) -> PyResult<Object<'_>> {
 }
 
 impl<'py> Call<'py> {
-    pub fn dictionary(
+    pub fn dictionary<'a>(
         &mut self,
-        ports: &[Port],
+        names: impl IntoIterator<Item = &'a String>,
         tensors: Vec<Tensor>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let _pass = Pass::take(self.py);
         let dictionary = PyDict::new(self.py);
-        for (port, tensor) in ports.iter().zip(tensors) {
-            dictionary.set_item(&port.name, self.value(tensor)?)?;
+        for (name, tensor) in names.into_iter().zip(tensors) {
+            dictionary.set_item(name, self.value(tensor)?)?;
         }
         Ok(dictionary)
     }
@@ -101,26 +101,52 @@ impl<'py> Call<'py> {
 
     fn container(&mut self, tensor: &Tensor) -> PyResult<Object<'py>> {
         if let Ok(TensorList { tensors, .. }) = tensor.as_variant() {
-            let list = PyList::empty(self.py);
+            let (list, mut last_keys) = (PyList::empty(self.py), None);
             for item in tensors {
                 self.spend(ARRAY_OVERHEAD)?;
-                list.append(self.value(item.clone())?)?;
+                list.append(match item.as_variant() {
+                    Ok(map) => self.map(map, &mut last_keys)?,
+                    Err(_) => self.value(item.clone())?,
+                })?;
             }
             return Ok(list.into_any());
         }
-        if let Ok(TensorMap { keys, values }) = tensor.as_variant() {
-            self.spend(keys.len().saturating_mul(MAP_ENTRY_OVERHEAD))?;
-            let [keys, values] =
-                [keys, values].map(|it| self.value(it.clone())?.call_method0("tolist")?.try_iter());
-            let map = PyDict::new(self.py);
-            keys?.zip(values?).try_for_each(|(key, value)| map.set_item(key?, value?))?;
-            return Ok(map.into_any());
+        if let Ok(map) = tensor.as_variant() {
+            return self.map(map, &mut None);
         }
         // A runner's variant is empty until its first call.
         match tensor.as_variant().ok().and_then(Optional::value) {
             Some(value) => self.value(value.clone()),
             None => Ok(self.py.None().into_bound(self.py)),
         }
+    }
+
+    /// The maps of a classifier all have the same keys, so the `last` ones are kept for the next.
+    fn map<'t>(
+        &mut self,
+        TensorMap { keys, values }: &'t TensorMap,
+        last: &mut Option<(&'t Tensor, Vec<Object<'py>>)>,
+    ) -> PyResult<Object<'py>> {
+        self.spend(keys.len().saturating_mul(MAP_ENTRY_OVERHEAD))?;
+        let (_, keys) = match last {
+            Some(last) if last.0 == keys => last,
+            _ => last.insert((keys, self.elements(keys)?)),
+        };
+        let (map, keys) = (PyDict::new(self.py), keys.iter());
+        match values.as_slice::<f32>() {
+            Ok(floats) => {
+                floats.iter().zip(keys).try_for_each(|(it, key)| map.set_item(key, it))?
+            }
+            Err(_) => {
+                let mut pairs = self.elements(values)?.into_iter().zip(keys);
+                pairs.try_for_each(|(it, key)| map.set_item(key, it))?;
+            }
+        }
+        Ok(map.into_any())
+    }
+
+    fn elements(&mut self, vector: &Tensor) -> PyResult<Vec<Object<'py>>> {
+        self.value(vector.clone())?.call_method0("tolist")?.extract()
     }
 }
 

@@ -34,7 +34,7 @@ impl Signature {
 }
 
 #[pyclass(frozen, module = "tenrun")]
-pub struct Port(tenrun::Port);
+pub struct Port(pub tenrun::Port);
 
 #[derive(IntoPyObject)]
 enum Size<'a> {

@@ -115,6 +115,6 @@ impl Runner {
                 Ok(Vec::from_iter(runner.outputs().map(|output| output.tensor.clone())))
             })
         })?;
-        call.dictionary(&self.signature.outputs, outputs)
+        call.dictionary(self.signature.outputs.iter().map(|port| &port.name), outputs)
     }
 }

@@ -27,6 +27,23 @@ impl Entry {
         })
     }
 
+    /// The inputs in the signature's order, checked, with defaults for those not given.
+    pub fn arrange(
+        &self,
+        program: &Program,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
+    ) -> Result<Vec<Tensor>> {
+        let mut given = vec![None; self.defaults.len()];
+        for (name, tensor) in inputs {
+            let position = self.input_position(name.as_ref())?;
+            self.check_input(program, position, &tensor)?;
+            given[position] = Some(tensor);
+        }
+        let or_default =
+            |(at, input): (_, Option<_>)| input.map_or_else(|| self.default_input(at), Ok);
+        given.into_iter().enumerate().map(or_default).collect()
+    }
+
     pub fn default_input(&self, position: usize) -> Result<Tensor> {
         self.defaults[position].clone().ok_or_else(|| Error::MissingInput {
             name: self.signature.inputs[position].name.clone(),
@@ -57,10 +74,12 @@ impl Entry {
         &self,
         program: &Program,
         machine: &mut Machine,
+        is_needed: &[bool],
         inputs: &[Tensor],
         outputs: &mut Vec<Tensor>,
     ) -> Result<()> {
-        let outcome = machine.call(program, &self.routine, inputs.iter().cloned(), outputs);
+        let outcome =
+            machine.call(program, &self.routine, is_needed, inputs.iter().cloned(), outputs);
         outcome.map_err(|error| self.explain(error, inputs))?;
         for (output, port) in outputs.iter_mut().zip(&self.signature.outputs) {
             shed_spare_room(output, machine);

@@ -14,6 +14,7 @@ mod prediction;
 mod preparation;
 mod profile;
 mod program;
+mod selection;
 mod signature_runner;
 
 pub use error::{Error, Result};

@@ -39,17 +39,19 @@ impl Machine {
         }
     }
 
-    /// Runs a routine, and appends its results to `outputs`.
+    /// Runs a routine, and appends its results to `outputs`. It leaves out each step for which
+    /// `is_needed` holds `false`, and what those would give is an empty tensor.
     pub fn call(
         &mut self,
         program: &Program,
         routine: &Routine,
+        is_needed: &[bool],
         inputs: impl Iterator<Item = Tensor>,
         outputs: &mut Vec<Tensor>,
     ) -> Result<()> {
         self.is_interruptible = self.context.watch_interrupt();
         self.transit.extend(inputs);
-        let outcome = self.run(program, routine);
+        let outcome = self.run(program, routine, is_needed);
         if outcome.is_ok() {
             outputs.append(&mut self.transit);
         } else {
@@ -60,11 +62,15 @@ impl Machine {
     }
 
     /// Takes the routine's inputs from `transit`, and leaves its outputs there.
-    fn run(&mut self, program: &Program, routine: &Routine) -> Result<()> {
+    fn run(&mut self, program: &Program, routine: &Routine, is_needed: &[bool]) -> Result<()> {
         self.poll()?;
         self.store(&routine.inputs);
         self.release(&routine.unread);
-        for step in &routine.steps {
+        for (position, step) in routine.steps.iter().enumerate() {
+            if is_needed.get(position) == Some(&false) {
+                self.release(&step.dead);
+                continue;
+            }
             let _span =
                 tracing::trace_span!("step", name = &*step.name, operator = step.operator_name())
                     .entered();
@@ -93,12 +99,12 @@ impl Machine {
             Work::If(branches) => {
                 self.load(program, &step.inputs);
                 let condition = self.take_condition()?;
-                self.run(program, &branches[usize::from(!condition)])
+                self.run(program, &branches[usize::from(!condition)], &[])
             }
             Work::While(body) => {
                 self.load(program, &step.inputs);
                 while self.take_condition()? {
-                    self.run(program, body)?;
+                    self.run(program, body, &[])?;
                 }
                 Ok(())
             }

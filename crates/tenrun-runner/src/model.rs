@@ -5,7 +5,7 @@ use tenrun_graph::{Constant, Graph, Metadata, Signature};
 use tenrun_kernels::{Cpu, Pool};
 use tenrun_tensor::{Budget, ErrorKind, Tensor, Variant};
 
-use crate::entry::Entry;
+use crate::entry::{Entry, output_position};
 use crate::idle::IdleMachines;
 use crate::machine::Machine;
 use crate::program::{Compiler, Program};
@@ -97,13 +97,23 @@ impl Model {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
     ) -> Result<Outputs> {
         let entry = &self.0.entries[self.0.position(key)?];
-        let mut given = vec![None; entry.defaults.len()];
-        for (name, tensor) in inputs {
-            let position = entry.input_position(name.as_ref())?;
-            entry.check_input(&self.0.program, position, &tensor)?;
-            given[position] = Some(tensor);
-        }
-        self.0.run(entry, given)
+        self.0.run(entry, &[], &entry.arrange(&self.0.program, inputs)?)
+    }
+
+    /// Like [`run_signature`](Self::run_signature), but computes only the `outputs` that are named,
+    /// and gives them in that order.
+    pub fn run_for(
+        &self,
+        key: &str,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
+        outputs: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<Tensor>> {
+        let (program, entry) = (&self.0.program, &self.0.entries[self.0.position(key)?]);
+        let position = |name| output_position(&entry.signature, AsRef::as_ref(&name));
+        let positions = outputs.into_iter().map(position).collect::<Result<Vec<_>>>()?;
+        let is_needed = entry.routine.steps_for(program, &positions);
+        let all = self.0.run(entry, &is_needed, &entry.arrange(program, inputs)?)?;
+        Ok(positions.iter().map(|&position| all[position].clone()).collect())
     }
 
     /// An interpreter, which keeps variables and buffers between calls.
@@ -147,7 +157,7 @@ impl Shared {
         }
         let program = compiler.program;
         let mut machine = Machine::new(&program, cpu.clone());
-        machine.call(&program, &initializer, std::iter::empty(), &mut Vec::new())?;
+        machine.call(&program, &initializer, &[], std::iter::empty(), &mut Vec::new())?;
         let initial_state = machine.context.all_state().clone();
         let (budget, metadata) = (Budget::current().for_calls(), graph.metadata);
         let idle = IdleMachines::new(machine);
@@ -170,23 +180,21 @@ impl Shared {
         machine
     }
 
-    fn run(&self, entry: &Entry, given: Vec<Option<Tensor>>) -> Result<Outputs> {
-        let or_default =
-            |(at, input): (_, Option<_>)| input.map_or_else(|| entry.default_input(at), Ok);
-        let inputs = given.into_iter().enumerate().map(or_default).collect::<Result<Vec<_>>>()?;
-        match self.call(entry, &inputs) {
+    fn run(&self, entry: &Entry, is_needed: &[bool], inputs: &[Tensor]) -> Result<Outputs> {
+        match self.call(entry, is_needed, inputs) {
             // The buffers that other calls have left may be what is in the way.
             Err(error) if error.kind() == ErrorKind::Limit && self.idle.clear() > 1 => {
-                self.call(entry, &inputs)
+                self.call(entry, is_needed, inputs)
             }
             outcome => outcome,
         }
     }
 
-    fn call(&self, entry: &Entry, inputs: &[Tensor]) -> Result<Outputs> {
+    fn call(&self, entry: &Entry, is_needed: &[bool], inputs: &[Tensor]) -> Result<Outputs> {
         let (mut machine, mut tensors) = (self.in_initial_state(self.idle.start()), Vec::new());
-        let outcome =
-            self.budget.scope(|| entry.call(&self.program, &mut machine, inputs, &mut tensors));
+        let outcome = self
+            .budget
+            .scope(|| entry.call(&self.program, &mut machine, is_needed, inputs, &mut tensors));
         self.idle.finish(machine);
         tensors.iter().for_each(Tensor::hand_over);
         outcome.map(|()| Outputs { signature: entry.signature.clone(), tensors })

@@ -266,7 +266,7 @@ impl Parts<'_> {
         }
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
-        model.budget.scope(|| entry.call(&model.program, machine, inputs, results))?;
+        model.budget.scope(|| entry.call(&model.program, machine, &[], inputs, results))?;
         for carry in carries.iter() {
             entry.check_input(&model.program, carry.input, &results[carry.output])?;
         }

@@ -22,6 +22,9 @@ impl Tensor {
             return Err(Error::Cast { from: self.dtype(), to: dtype });
         }
         let converted = self.cast(dtype)?;
+        if cannot_have_changed(self.dtype(), &converted)? {
+            return Ok(converted);
+        }
         let narrow = MiniFloat::of(dtype);
         let largest = narrow.map_or(f64::INFINITY, |it| it.decode(it.encode(f64::MAX, true)));
         let pairs = self.scalars().zip(converted.scalars());
@@ -32,6 +35,19 @@ impl Tensor {
         }
         Ok(converted)
     }
+}
+
+/// Settles the usual conversions without comparing each element with what it was.
+fn cannot_have_changed(from: DType, converted: &Tensor) -> Result<bool> {
+    let to = converted.dtype();
+    Ok(match (from.integer_range(), to.integer_range()) {
+        (Some((low, high)), Some((least, most))) => least <= low && high <= most,
+        (Some(_), None) => matches!((from.bits(), to), (..=16, DType::F32) | (..=32, DType::F64)),
+        _ if from.is_float() && to == DType::F32 => {
+            converted.as_slice::<f32>()?.iter().fold(true, |all, it| all & it.is_finite())
+        }
+        _ => from.is_float() && to == DType::F64,
+    })
 }
 
 /// `largest` is where the target type saturates.

@@ -11,6 +11,8 @@ mod quantization;
 mod rules;
 mod schema;
 mod sparse;
+mod tensor_table;
 mod weights;
 
 pub use importer::Importer;
+pub use tensor_table::{DeclaredTensor, SignatureTensors, TensorTable};

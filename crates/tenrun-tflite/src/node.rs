@@ -77,7 +77,8 @@ impl<'a> Node<'a> {
     /// An input of indices or sizes, as an `int64` vector.
     pub fn vector(&self, input: usize) -> Result<Value> {
         // Such a vector's length often decides a rank, and resizing an input changes no rank.
-        let length = if self.rank_of(input)? == 1 { self.size(input, 0)? } else { None };
+        let length =
+            if self.rank_of(input).is_ok_and(|it| it == 1) { self.size(input, 0)? } else { None };
         let shape = self.ints(&[length.map_or(-1, |length| length as i64)]);
         self.reshape_to(self.cast(self.raw(input)?, DType::I64)?, shape)
     }
@@ -104,7 +105,8 @@ impl<'a> Node<'a> {
 
     /// The rank of an input: as computed, or else as declared.
     pub fn rank_of(&self, input: usize) -> Result<usize> {
-        Ok(self.fact(self.raw(input)?).rank().unwrap_or(self.tensor(input)?.shape.len()))
+        let rank = self.fact(self.raw(input)?).rank().or(self.tensor(input)?.fact().rank());
+        rank.ok_or_else(|| unsupported!("the rank of input {input} must be known at load"))
     }
 
     /// Gives a result its declared rank if the sizes at run time would decide it. Later rules need it.

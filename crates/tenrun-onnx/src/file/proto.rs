@@ -56,7 +56,9 @@ messages! {
     }
     GraphProto {
         1 node: [Vec<NodeProto>] as (message, repeated),
+        2 name: [Vec<u8>] as (bytes),
         5 initializer: [Vec<StoredTensor>] as (message, repeated),
+        10 doc_string: [Vec<u8>] as (bytes),
         11 input: [Vec<ValueInfo>] as (message, repeated),
         12 output: [Vec<ValueInfo>] as (message, repeated),
         15 sparse_initializer: [Vec<SparseTensor>] as (message, repeated),

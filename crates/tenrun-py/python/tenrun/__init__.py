@@ -1,6 +1,8 @@
 """Runs ONNX, TFLite and TF.js models, and reads RecordIO and TFRecord files."""
 
+from tenrun import onnxruntime
 from tenrun._native import (
+    CancelToken,
     Model,
     Port,
     Records,
@@ -11,41 +13,42 @@ from tenrun._native import (
     decode_record,
 )
 from tenrun.errors import (
+    CancelledError,
     DeadlineError,
     Error,
     FileError,
+    InternalError,
     InvalidError,
     LimitError,
     UnsupportedError,
 )
-from tenrun.litert import Interpreter
-from tenrun.onnxruntime import (
-    GraphOptimizationLevel,
-    InferenceSession,
-    SessionOptions,
-    get_available_providers,
-)
+from tenrun.litert import Interpreter, OpResolverType, load_delegate
+from tenrun.onnxruntime import *  # noqa: F403
+from tenrun.onnxruntime.install import install_as_onnxruntime
 from tenrun.scoring import score
 
 __all__ = [
+    "CancelToken",
+    "CancelledError",
     "DeadlineError",
     "Error",
     "FileError",
-    "GraphOptimizationLevel",
-    "InferenceSession",
+    "InternalError",
     "Interpreter",
     "InvalidError",
     "LimitError",
     "Model",
+    "OpResolverType",
     "Port",
     "Records",
     "Runner",
-    "SessionOptions",
     "Signature",
     "Summary",
     "UnsupportedError",
     "__version__",
     "decode_record",
-    "get_available_providers",
+    "install_as_onnxruntime",
+    "load_delegate",
     "score",
 ]
+__all__ += onnxruntime.__all__

@@ -6,12 +6,14 @@ _Path: TypeAlias = str | PathLike[str]
 _Multipart: TypeAlias = Literal["dmlc", "concat"]
 
 __all__ = [
+    "CancelToken",
     "Model",
     "Port",
     "Records",
     "Runner",
     "Signature",
     "Summary",
+    "TensorTable",
     "__version__",
     "decode_record",
     "score",
@@ -49,6 +51,26 @@ class Signature:
     def outputs(self) -> list[Port]: ...
 
 @final
+class CancelToken:
+    """Lets another thread stop the calls that are given it."""
+    def __new__(cls) -> Self: ...
+    def cancel(self) -> None: ...
+    @property
+    def is_cancelled(self) -> bool: ...
+
+@final
+class TensorTable:
+    """The tensors of a TFLite file, under its own indices."""
+    def __new__(cls, source: _Path | bytes) -> Self: ...
+    @property
+    def subgraphs(self) -> list[list[tuple[Port, list[int], bool]]]:
+        """Each tensor's declaration, its initial shape, and whether an operator gives it."""
+    @property
+    def signatures(self) -> list[tuple[int, list[int], list[int]]]:
+        """Each signature's subgraph, and the indices of its inputs and of its outputs."""
+    def constant(self, subgraph: int, index: int) -> Any: ...
+
+@final
 class Model:
     """An ONNX, TFLite or TF.js model. Many threads may run it at once."""
     def __new__(
@@ -59,17 +81,23 @@ class Model:
         optimize: bool = True,
         fetch: Sequence[str] | None = None,
         entry: str | None = None,
+        files: dict[str, bytes] | None = None,
         memory_limit: int | None = None,
         timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> Self:
         """`fetch` makes inner values the outputs, and `entry` picks a model in an archive.
 
+        `files` stand in for those beside the model, such as its external data.
         `timeout` bounds the loading, and then each call that does not give its own.
         """
     @property
     def format(self) -> Literal["ONNX", "TFLite", "TF.js"]: ...
     @property
     def metadata(self) -> dict[str, str]: ...
+    @property
+    def custom_metadata(self) -> dict[str, str]:
+        """The part of `metadata` that the model's author added."""
     @property
     def labels(self) -> list[str]: ...
     @property
@@ -81,9 +109,11 @@ class Model:
         inputs: Mapping[str, Any],
         *,
         signature: str | None = None,
+        outputs: Sequence[str] | None = None,
         timeout: float | None = None,
+        cancel: CancelToken | None = None,
     ) -> dict[str, Any]:
-        """Runs from the model's initial state."""
+        """Runs from the model's initial state. With `outputs`, it computes only those."""
     def why_rows_mix(
         self, shapes: dict[str, Sequence[int]], *, signature: str | None = None
     ) -> str | None:

@@ -23,3 +23,11 @@ class LimitError(Error, MemoryError):
 
 class DeadlineError(Error, TimeoutError):
     """The timeout passed."""
+
+
+class CancelledError(Error):
+    """The call's `CancelToken` was cancelled."""
+
+
+class InternalError(Error, RuntimeError):
+    """A bug in tenrun, which says nothing against the input."""

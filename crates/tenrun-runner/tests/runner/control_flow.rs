@@ -1,4 +1,4 @@
-use tenrun_graph::{Builder, Result, Value};
+use tenrun_graph::{Builder, Fact, Port, Result, Value};
 use tenrun_ops::{Build, Compare, Reduction, Unary};
 use tenrun_runner::Model;
 use tenrun_tensor::DType;
@@ -68,4 +68,24 @@ fn a_view_is_not_overwritten_through_its_source() {
         b.concat(&[b.unary(Unary::Neg, source)?, view], 0)
     });
     assert_eq!(run(&model, &[1.0]), [-2.0, 2.0]);
+}
+
+#[test]
+fn only_the_wanted_outputs_are_computed_with_what_their_branches_read() {
+    let b = Builder::new();
+    let x = b.input(Fact::ranked(DType::F32, Some(1)));
+    let (outer, needs_three) = (b.add(x, 1.0).unwrap(), b.reshape(x, &[3]).unwrap());
+    let branch = |holds| Ok(vec![if holds { outer } else { b.mul(outer, 2.0)? }]);
+    let chosen = b.conditional(sum_is_below(&b, x, 0.0).unwrap(), branch).unwrap()[0];
+    let port = |name, value| (Port::new(name, &b.fact(value)), value);
+    let outputs = vec![port("three", needs_three), port("chosen", chosen)];
+    b.finish_signature("main", vec![port("x", x)], outputs).unwrap();
+    let model = Model::new(b.finish(Default::default()), &Default::default()).unwrap();
+
+    let run = |x: &[f32], names: &[&str]| model.run_for("main", [("x", x.into())], names);
+    assert_eq!(run(&[1.0], &["chosen"]).unwrap(), [[4f32].into()]);
+    assert_eq!(run(&[-5.0], &["chosen"]).unwrap(), [[-4f32].into()]);
+    assert!(run(&[1.0], &["three"]).is_err());
+    assert_eq!(run(&[0.0; 3], &["chosen", "three"]).unwrap(), [[2f32; 3].into(), [0f32; 3].into()]);
+    assert!(run(&[1.0], &["other"]).unwrap_err().to_string().contains("other"));
 }

@@ -6,6 +6,9 @@ pub fn rules() -> Rules {
     vec![
         many("IF", branch),
         many("WHILE", repeat),
+        many("STABLEHLO_CASE", |it| {
+            choose(it, 0, &it.options::<options::StableHloCase>()?.branches)
+        }),
         many("STABLEHLO_COMPOSITE", decompose),
         // Its subgraph is part of the initializer.
         many("CALL_ONCE", |_| Ok(Vec::new())),
@@ -17,6 +20,20 @@ fn branch(node: &Node) -> Result<Vec<Value>> {
     let (condition, inputs) = (node.raw(0)?, node.all_raw()?);
     node.conditional(condition, |holds| {
         node.scope.program.call(if holds { then_subgraph } else { else_subgraph }, &inputs[1..])
+    })
+}
+
+/// Halves the `branches`, of which the first has the index `first`. An index out of range, on
+/// either side, means the last.
+fn choose(node: &Node, first: i64, branches: &[usize]) -> Result<Vec<Value>> {
+    ensure!(!branches.is_empty(), "there is no branch");
+    if let &[only] = branches {
+        return node.scope.program.call(only, &node.all_raw()?[1..]);
+    }
+    let (lower, upper) = branches.split_at(branches.len() / 2);
+    let (index, middle) = (node.cast(node.raw(0)?, DType::U32)?, first + lower.len() as i64);
+    node.conditional(node.binary(Compare::Less, index, middle)?, |is_lower| {
+        if is_lower { choose(node, first, lower) } else { choose(node, middle, upper) }
     })
 }
 

@@ -120,8 +120,9 @@ fn shift_right(node: &Node) -> Result<Value> {
 /// A vector of conditions runs along the first axis, where broadcasting would take the last.
 fn select_rows(node: &Node) -> Result<Value> {
     let [mut condition, if_true, if_false] = node.raws()?;
-    let rank = node.rank_of(1)? as i64;
-    if node.rank_of(0)? == 1 && rank > 1 {
+    if node.rank_of(0)? == 1
+        && let rank @ 2.. = node.rank_of(1)? as i64
+    {
         condition = node.unsqueeze(condition, &Vec::from_iter(1..rank))?;
     }
     node.select(condition, if_true, if_false)

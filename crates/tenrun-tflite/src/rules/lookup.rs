@@ -21,15 +21,15 @@ pub fn rules() -> Rules {
 
 fn gather(node: &Node) -> Result<Value> {
     let options::Gather { axis, batch_dims } = node.options()?;
-    let batch_axes = resolve_axis_count(batch_dims, node.rank_of(1)?)?;
+    let from_end = |_| axes_from_end(batch_dims, node.rank_of(1)?);
+    let batch_axes = usize::try_from(batch_dims).or_else(from_end)?;
     let picked = node.apply(Gather { axis: axis.into(), batch_axes }, &node.raws::<2>()?)?;
     // Four-bit tables give eight-bit rows.
     if node.dtype(picked).bits() < 8 { node.as_output(picked, 0) } else { Ok(picked) }
 }
 
-fn resolve_axis_count(count: i32, rank: usize) -> Result<usize> {
-    let resolved = usize::try_from(count).ok().or(rank.checked_add_signed(count as isize));
-    resolved
+fn axes_from_end(count: i32, rank: usize) -> Result<usize> {
+    rank.checked_add_signed(count as isize)
         .ok_or_else(|| invalid!("option batch_dims is {count}, but the indices have rank {rank}"))
 }
 

@@ -12,6 +12,7 @@ mod recurrent;
 mod reduction;
 mod shape;
 mod spectrum;
+mod stablehlo;
 mod state;
 
 use tenrun_graph::{CustomNode, Lowering};
@@ -64,6 +65,7 @@ pub fn table() -> Table<Lower> {
         reduction::rules(),
         shape::rules(),
         spectrum::rules(),
+        stablehlo::rules(),
         state::rules(),
     ];
     families.into_iter().flatten().collect()

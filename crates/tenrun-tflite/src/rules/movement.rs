@@ -17,7 +17,7 @@ pub fn rules() -> Rules {
         one("PAD", pad),
         one("PADV2", pad),
         one("MIRROR_PAD", mirror),
-        one("DILATE", dilate),
+        one("DILATE", |it| dilate(it, it.raw(0)?, it.vector(1)?, it.reshape(it.raw(2)?, &[])?)),
         one("TILE", |it| it.apply(Tile, &[it.raw(0)?, it.vector(1)?])),
         one("TRANSPOSE", transpose),
         one("REVERSE_V2", |it| compose::reverse(it, it.raw(0)?, it.vector(1)?)),
@@ -108,12 +108,11 @@ fn mirror(node: &Node) -> Result<Value> {
 }
 
 /// Follows each element with a gap, on an axis of its own, and drops the last gap.
-fn dilate(node: &Node) -> Result<Value> {
-    let (x, factors, rank) = (node.raw(0)?, node.vector(1)?, node.rank_of(0)? as i64);
+pub fn dilate(node: &Node, x: Value, factors: Value, value: Value) -> Result<Value> {
+    let rank = node.rank_of(0)? as i64;
     let (gaps, zeros) = (node.sub(factors, 1)?, node.mul(factors, 0)?);
     let spread = node.unsqueeze(x, &Vec::from_iter((0..rank).map(|axis| 2 * axis + 1)))?;
     let pairs = node.reshape(compose::stack(node, &[zeros, zeros, zeros, gaps], 1)?, &[-1, 2])?;
-    let value = node.reshape(node.raw(2)?, &[])?;
     let padded = compose::pad_by_pairs(node, spread, pairs, Pad::Constant, Some(value))?;
     let sizes = node.mul(node.shape_of(x)?, factors)?;
     let kept = node.max(node.sub(sizes, gaps)?, 0)?;

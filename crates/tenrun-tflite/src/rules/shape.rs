@@ -24,7 +24,7 @@ fn rank(node: &Node, x: Value) -> Result<Value> {
 
 /// The shape is the second input if that is a vector, and otherwise an option.
 fn reshape(node: &Node) -> Result<Value> {
-    if node.has(1) && node.rank_of(1)? == 1 && node.tensor(1)?.dtype.is_integer() {
+    if node.has(1) && node.rank_of(1).unwrap_or(1) == 1 && node.tensor(1)?.dtype.is_integer() {
         return node.reshape_to(node.raw(0)?, node.vector(1)?);
     }
     let options::Reshape { new_shape } = node.options()?;

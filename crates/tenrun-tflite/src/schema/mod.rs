@@ -112,7 +112,7 @@ impl Code {
 
 impl<'a> Subgraph<'a> {
     fn read(table: Table<'a>, codes: &[Code], buffers: &[Blob], file: &Blob) -> Result<Self> {
-        let tensors = table.each(0, |tensor| TensorInfo::read(tensor, buffers.len()))?;
+        let tensors = TensorInfo::read_all(table, buffers.len())?;
         let count = tensors.len();
         Ok(Self {
             tensors,

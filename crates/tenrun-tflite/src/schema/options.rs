@@ -140,10 +140,27 @@ options! {
     Random = 114 => { seed: u64, seed2: u64 }
     Bucketize = 115 => { boundaries: Vec<f32> }
     Gelu = 116 => { approximate: bool }
+    StableHloScatter = SECOND + 7 => {
+        _indices_are_sorted: bool, update_window_dims: Vec<i64>, inserted_window_dims: Vec<i64>,
+        scatter_dims_to_operand_dims: Vec<i64>, index_vector_dim: i64, _unique_indices: bool,
+        update_computation_subgraph: usize
+    }
+    StableHloPad = SECOND + 10 => { low: Vec<i64>, high: Vec<i64>, interior: Vec<i64> }
+    StableHloReduceWindow = SECOND + 13 => {
+        window_dimensions: Vec<i64>, window_strides: Vec<i64>, base_dilations: Vec<i64>,
+        window_dilations: Vec<i64>, padding: Vec<i64>, body_subgraph: usize
+    }
+    StableHloGather = SECOND + 16 => {
+        offset_dims: Vec<i64>, collapsed_slice_dims: Vec<i64>, start_index_map: Vec<i64>,
+        index_vector_dim: i64, slice_sizes: Vec<i64>, _indices_are_sorted: bool
+    }
+    StableHloRng = SECOND + 19 => { algorithm: u8 }
+    ReduceWindow = SECOND + 20 => { reduce_function: i32 }
     StableHloComposite = SECOND + 21 => {
         _name: String, decomposition_subgraph: usize, _attributes: u32, _attributes_format: u8,
         _version: i32
     }
+    StableHloCase = SECOND + 23 => { branches: Vec<usize> }
 }
 
 /// A fused activation function.

@@ -9,6 +9,7 @@ use super::checked;
 use crate::flatbuffer::Table;
 
 const RESOURCE: u8 = 13;
+const HAS_RANK: usize = 8;
 
 pub struct TensorInfo<'a> {
     pub name: String,
@@ -20,6 +21,8 @@ pub struct TensorInfo<'a> {
     pub extents: Vec<Extent>,
     /// Without it, an empty shape may mean a scalar or a rank that the converter did not know.
     pub has_rank: bool,
+    /// Whether it is certain to be the latter, since the converter has marked other ranks as known.
+    pub is_unranked: bool,
     pub buffer: usize,
     pub is_variable: bool,
     /// Floats may have it too, in which case it means nothing.
@@ -40,7 +43,18 @@ pub struct Blocks {
 }
 
 impl<'a> TensorInfo<'a> {
-    pub fn read(table: Table<'a>, buffers: usize) -> Result<Self> {
+    /// The tensors of a subgraph.
+    pub fn read_all(subgraph: Table<'a>, buffers: usize) -> Result<Vec<Self>> {
+        let mut marks_ranks = false;
+        let mut tensors = subgraph.each(0, |table| {
+            marks_ranks |= table.get::<bool>(HAS_RANK)?;
+            Self::read(table, buffers)
+        })?;
+        tensors.iter_mut().for_each(|it| it.is_unranked = marks_ranks && !it.has_rank);
+        Ok(tensors)
+    }
+
+    fn read(table: Table<'a>, buffers: usize) -> Result<Self> {
         let name: String = table.get(3)?;
         Self::read_named(table, &name, buffers).map_err(|it| it.at(format_args!("tensor {name:?}")))
     }
@@ -58,7 +72,8 @@ impl<'a> TensorInfo<'a> {
                 .iter()
                 .map(|&it| it.try_into().map_or(Extent::Any, Extent::Fixed))
                 .collect(),
-            has_rank: !sizes.is_empty() || table.get(8)?,
+            has_rank: !sizes.is_empty() || table.get(HAS_RANK)?,
+            is_unranked: false,
             buffer: checked(table.get(2)?, "buffer", buffers)?,
             is_variable: table.get(5)?,
             quantization: None,
@@ -118,13 +133,13 @@ impl<'a> TensorInfo<'a> {
 
     /// What holds however the model's inputs are resized.
     pub fn fact(&self) -> Fact {
-        Fact::ranked(self.dtype, Some(self.shape.len()))
+        Fact::ranked(self.dtype, (!self.is_unranked).then(|| self.shape.len()))
     }
 
     pub fn port(&self, name: &str) -> Port {
         let mut port = Port::new(name, &self.fact());
         port.tensor_name.clone_from(&self.name);
-        port.shape = Some(self.extents.clone());
+        port.shape = (!self.is_unranked).then(|| self.extents.clone());
         port.quantization = self.levels().cloned();
         port
     }

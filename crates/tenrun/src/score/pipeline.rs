@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tenrun_graph::{Result, ensure, invalid};
-use tenrun_tensor::{CancelToken, Interrupt};
+use tenrun_graph::{Error, Result, ensure};
+use tenrun_tensor::{CancelToken, ErrorKind, Interrupt};
 
 use super::checkpoint::Mark;
 use super::chunk::Chunk;
@@ -56,7 +56,7 @@ impl Pipeline {
 
     /// The next chunk's results, or `None` once all data has been read without a fault.
     pub fn next(&mut self) -> Result<Option<(ChunkEnd, Scored)>> {
-        let panicked = || invalid!("a thread of the job panicked");
+        let panicked = || Error::new(ErrorKind::Internal, "a thread of the job panicked");
         match receive(&self.tickets)? {
             Some((end, results)) => Ok(Some((end, receive(&results)?.ok_or_else(panicked)??))),
             None => {

@@ -1,7 +1,8 @@
 //! What only the library offers.
 
-use tenrun::Model;
+use tenrun::custom::{Context, Fact, Facts, Lowering, Operator, rule};
 use tenrun::score::{InputFormat, Job};
+use tenrun::{ErrorKind, Format, Loader, Model, Tensor};
 
 use super::*;
 
@@ -23,4 +24,34 @@ fn a_loaded_model_scores_a_reader_and_resumes_by_its_version() {
     assert!(save(Some("2"), "").unwrap_err().contains("the model has changed"));
     assert_eq!(save(Some("1"), "").unwrap().resumed, 2048);
     assert!(folder.read("out.jsonl") == expected(3000).as_bytes());
+}
+
+#[derive(Debug)]
+struct Panicking;
+
+impl Operator for Panicking {
+    fn infer(&self, inputs: &Facts) -> tenrun::custom::Result<Vec<Fact>> {
+        Ok(vec![inputs.exactly::<2>()?[0].clone()])
+    }
+
+    fn evaluate(
+        &self,
+        _: &[&Tensor],
+        _: &mut [Tensor],
+        _: &mut Context,
+    ) -> tenrun::custom::Result<()> {
+        std::panic::resume_unwind(Box::new("a bug"))
+    }
+}
+
+#[test]
+fn a_panic_in_an_operator_ends_a_job_that_skips_bad_records() {
+    let folder = Folder::new();
+    let faulty = rule("MatMul", .., Lowering::operator(|_| Ok(Panicking)));
+    let model = Loader::new().operator(Format::Onnx, faulty).open(folder.path("linear.onnx"));
+    let mut job = Job::from_reader(model.unwrap(), std::io::Cursor::new(dataset("csv", 0..3)));
+    (job.options.input_format, job.skip_bad_records) = (Some(InputFormat::Csv), true);
+    let error = job.write(Vec::new(), drop).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Internal, "{error}");
+    assert!(error.to_string().contains("a bug"), "{error}");
 }
