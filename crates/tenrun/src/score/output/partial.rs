@@ -31,6 +31,9 @@ pub struct PartialFile {
     name: PathBuf,
     paths: Paths,
     format: OutputFormat,
+    /// Parquet and Arrow files end in an index, so no job could go on from a part of one. Their rows
+    /// go to `file` as an Arrow stream, and each attempt makes the real output anew beside it.
+    converted: Option<Stream<File>>,
     checkpoint: Checkpoint,
     /// What an earlier attempt left stays as it is until this one has something to write.
     has_written: bool,
@@ -57,6 +60,7 @@ impl PartialFile {
             name: path.into(),
             paths,
             format,
+            converted: None,
             checkpoint: Checkpoint::new(job),
             has_written: false,
             last_saved: Instant::now(),
@@ -112,6 +116,7 @@ impl PartialFile {
     pub fn suspend(&mut self) {
         if self.has_written && self.progress().rows > 0 {
             // On a full disk, the torn end of the output makes room for the checkpoint.
+            self.converted = None;
             _ = fs::remove_file(&self.paths.converted);
             _ = self.file.set_len(self.progress().bytes);
             _ = self.start_saving().and_then(|()| self.wait());
@@ -136,21 +141,31 @@ impl PartialFile {
         outcome.unwrap_or_else(|_| Err(io::Error::other("a thread panicked")))
     }
 
-    /// Drops whatever the file has beyond the place where this attempt starts.
-    fn begin_writing(&mut self) -> io::Result<()> {
-        if !self.has_written {
-            if self.progress().bytes == 0 {
-                self.paths.remove_checkpoint()?;
-            }
-            self.file.set_len(self.progress().bytes)?;
-            self.file.seek(io::SeekFrom::End(0))?;
-            self.has_written = true;
+    fn begin_writing(&mut self) -> Result<()> {
+        if self.has_written {
+            return Ok(());
         }
-        Ok(())
+        self.has_written = true;
+        if self.format.is_columnar() {
+            let file = self.paths.open(&self.paths.converted, File::options().truncate(true));
+            let mut output =
+                Stream::new(file.map_err(|it| cannot_write(&self.name, it))?, self.format);
+            self.read_back(|piece| output.write(piece))?;
+            self.converted = Some(output);
+        }
+        self.drop_later_rows().map_err(|cause| cannot_write(&self.name, cause))
+    }
+
+    /// Drops whatever the file has beyond the place where this attempt starts.
+    fn drop_later_rows(&mut self) -> io::Result<()> {
+        if self.progress().bytes == 0 {
+            self.paths.remove_checkpoint()?;
+        }
+        self.file.set_len(self.progress().bytes)?;
+        self.file.seek(io::SeekFrom::End(0)).map(drop)
     }
 
     fn write(&mut self, pieces: [&[u8]; 2], progress: Progress) -> io::Result<()> {
-        self.begin_writing()?;
         pieces.iter().try_for_each(|piece| self.file.write_all(piece))?;
         let extend = |before| pieces.into_iter().fold(before, crc32c::crc32c_append);
         self.checkpoint.output_crc32c = self.checkpoint.output_crc32c.map(extend);
@@ -160,15 +175,6 @@ impl PartialFile {
             self.start_saving()?;
         }
         Ok(())
-    }
-
-    /// Parquet and Arrow files end in an index, so their rows wait as an Arrow stream until now.
-    fn convert(&self) -> Result<File> {
-        let file = self.paths.open(&self.paths.converted, File::options().truncate(true));
-        let mut output = Stream::new(file.map_err(|it| cannot_write(&self.name, it))?, self.format);
-        self.read_back(|piece| output.write(piece))?;
-        output.finish(&[])?;
-        Ok(output.sink)
     }
 
     /// Only npy's header changes. The checkpoint's checksum covers the old one, so that goes first.
@@ -195,20 +201,22 @@ impl PartialFile {
 
 impl Output for PartialFile {
     fn append(&mut self, pieces: [&[u8]; 2], progress: Progress) -> Result<()> {
-        self.write(pieces, progress).map_err(|cause| cannot_write(&self.name, cause))
+        self.begin_writing()?;
+        self.write(pieces, progress).map_err(|cause| cannot_write(&self.name, cause))?;
+        self.converted.as_mut().map_or(Ok(()), |output| output.append(pieces, progress))
     }
 
     fn finish(&mut self, header: &[u8]) -> Result<()> {
         let name = self.name.clone();
         let failed = |cause| cannot_write(&name, cause);
-        self.begin_writing().map_err(failed)?;
-        let converted = self.format.is_columnar().then(|| self.convert()).transpose()?;
+        self.begin_writing()?;
+        self.converted.as_mut().map_or(Ok(()), |output| output.finish(header))?;
         self.wait().map_err(failed)?;
         if self.format == OutputFormat::Npy {
             self.rewrite_header(header).map_err(failed)?;
         }
-        match converted {
-            Some(file) => self.publish(&file, &self.paths.converted).map_err(failed),
+        match &self.converted {
+            Some(output) => self.publish(&output.sink, &self.paths.converted).map_err(failed),
             None => self.publish(&self.file, &self.paths.partial).map_err(failed),
         }
     }

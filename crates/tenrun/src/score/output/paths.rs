@@ -10,7 +10,7 @@ use crate::score::checkpoint::Checkpoint;
 pub struct Paths {
     pub complete: PathBuf,
     pub partial: PathBuf,
-    /// Where Parquet or Arrow is made from the partial file, at the end.
+    /// Where Parquet or Arrow is made from the partial file's rows.
     pub converted: PathBuf,
     pub checkpoint: PathBuf,
     draft: PathBuf,
