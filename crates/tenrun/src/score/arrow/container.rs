@@ -18,8 +18,9 @@ use tenrun_graph::Result;
 use super::unwritable;
 use crate::score::OutputFormat;
 
-/// A row group is held in memory until it has this size, or the library's million rows.
+/// A row group is held in memory until it has this size, or this many rows.
 const ROW_GROUP_BYTES: usize = 32 << 20;
+const ROW_GROUP_ROWS: usize = 1 << 17;
 
 pub struct Container {
     format: OutputFormat,
@@ -74,6 +75,7 @@ impl Writer {
                 // Scores hardly repeat, so looking for a dictionary would only cost time.
                 let mut settings = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
+                    .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
                     .set_coerce_types(true)
                     .set_dictionary_enabled(false);
                 for field in schema.fields().iter().filter(|it| it.data_type().is_string()) {
