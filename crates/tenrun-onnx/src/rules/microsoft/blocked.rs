@@ -18,7 +18,7 @@ fn bits(node: &Node) -> Result<usize> {
 }
 
 /// Spreads each byte over the last axis as numbers of so many bits, the lowest first.
-fn unpacked(node: &Node, bytes: Value, bits: usize) -> Result<Value> {
+pub fn unpacked(node: &Node, bytes: Value, bits: usize) -> Result<Value> {
     if bits == 8 {
         return Ok(bytes);
     }
@@ -30,8 +30,12 @@ fn unpacked(node: &Node, bytes: Value, bits: usize) -> Result<Value> {
     node.reshape_parts(compose::stack(node, &fields, -1)?, &[node.sizes(bytes, 0, -1)?, length])
 }
 
-fn matmul(node: &Node) -> Result<Value> {
+pub fn may_round_input(node: &Node) -> Result<bool> {
     const ROUNDS_TO_BYTES: i64 = 4;
+    Ok(node.get_or("accuracy_level", 0i64)? == ROUNDS_TO_BYTES)
+}
+
+fn matmul(node: &Node) -> Result<Value> {
     refuse_flag(node, "weight_prepacked")?;
     let ([_, levels, scales], zero_points) = (node.inputs()?, node.optional(3));
     let matrix = BlockedMatrix {
@@ -41,7 +45,7 @@ fn matmul(node: &Node) -> Result<Value> {
         block_len: node.require("block_size")?,
         has_zero_points: zero_points.is_some(),
         is_signed: false,
-        may_round_left: node.get_or("accuracy_level", 0i64)? == ROUNDS_TO_BYTES,
+        may_round_left: may_round_input(node)?,
     };
     ensure!(matrix.block_len > 0, "attribute \"block_size\" cannot be 0");
     let mut weights = vec![levels, node.cast(scales, DType::F32)?];

@@ -2,6 +2,7 @@
 
 mod attention;
 mod blocked;
+mod experts;
 mod fused;
 mod gated;
 mod general;
@@ -19,13 +20,14 @@ pub fn rules() -> Rules {
     let families = [
         attention::rules(),
         blocked::rules(),
+        experts::rules(),
         fused::rules(),
         gated::rules(),
         general::rules(),
         vec![many("GroupQueryAttention", 1, group_query::attention)],
         normalization::rules(),
         quantized::rules(),
-        vec![rule("RotaryEmbedding", 1, rotary::embedding)],
+        rotary::rules(),
         text::rules(),
     ];
     let mut rules = Rules::from_iter(families.into_iter().flatten()).in_domain("com.microsoft");

@@ -1,39 +1,9 @@
-"""The same script, with only its import changed, against the runtime that it was written for."""
+"""The same script, with only its import changed, against LiteRT."""
 
 import numpy as np
-import onnxruntime
 import pytest
 import tenrun
 from ai_edge_litert import interpreter as litert
-
-
-def session_script(ort, path, value):
-    options = ort.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads = 1, 1
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    ports = [
-        (it.name, it.type, it.shape)
-        for it in session.get_inputs() + session.get_outputs()
-    ]
-    feed = {ports[0][0]: value}
-    return ports, session.run(None, feed), session.run([ports[-1][0]], feed)
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("linear", np.ones((2, 3), np.float32)),
-        ("tokens", np.array([[1, 3]])),
-        ("echo", np.array(["é", "b"])),
-        ("classes", np.array([[0.5, 0.25]], np.float32)),
-    ],
-)
-def test_an_onnx_runtime_script(name, value):
-    path = f"scoring/{name}.onnx"
-    np.testing.assert_equal(
-        session_script(tenrun, path, value), session_script(onnxruntime, path, value)
-    )
 
 
 def interpreter_script(lite, path):
@@ -47,7 +17,7 @@ def interpreter_script(lite, path):
         first["index"], np.arange(shape.prod()).reshape(shape).astype(first["dtype"])
     )
     interpreter.invoke()
-    keys = ["name", "shape", "shape_signature", "dtype", "quantization"]
+    keys = ["name", "index", "shape", "shape_signature", "dtype", "quantization"]
     return [[it[key] for key in keys] for it in details], interpreter.get_tensor(
         details[-1]["index"]
     )
@@ -84,3 +54,40 @@ def test_a_litert_script_with_signatures(name):
     np.testing.assert_equal(
         signatures_script(tenrun, path), signatures_script(litert, path)
     )
+
+
+@pytest.mark.parametrize("name", ["Interpreter", "SignatureRunner"])
+def test_every_method_of_litert_is_there(name):
+    wanted = {it for it in dir(getattr(litert, name)) if not it.startswith(("_", "experimental"))}
+    assert wanted - set(dir(getattr(tenrun.litert, name))) == set()
+
+
+def inner_tensors_script(lite, path):
+    interpreter = lite.Interpreter(
+        model_path=path,
+        experimental_op_resolver_type=lite.OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
+    interpreter.allocate_tensors()
+    pixels = interpreter.tensor(interpreter.get_input_details()[0]["index"])
+    pixels()[:] = 3
+    pixels()[0, 1] = 9
+    interpreter.invoke()
+    last = interpreter.tensor(interpreter.get_output_details()[0]["index"])().copy()
+    details = interpreter.get_tensor_details()
+    return details, [last] + [interpreter.get_tensor(it["index"]) for it in details]
+
+
+def test_tensors_have_the_files_indices_details_and_values():
+    (details, values), (true_details, true_values) = (
+        inner_tensors_script(lite, "digits/digits.tflite") for lite in (tenrun, litert)
+    )
+    np.testing.assert_equal(details, true_details)
+    for value, true_value in zip(values, true_values, strict=True):
+        np.testing.assert_allclose(value, true_value, atol=1e-4)
+
+
+@pytest.mark.parametrize("index", [-1, 10**6])
+def test_an_index_that_the_file_lacks_is_refused(index):
+    with pytest.raises(ValueError, match=str(index)):
+        tenrun.Interpreter("digits/digits.tflite").get_tensor(index)
