@@ -21,10 +21,16 @@ UNWANTED = """(float[n, n] x) => (float[n, n] y, float[n, n] unwanted)
 MEAN = "(float[1, 3, h, w] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }"
 
 random = np.random.default_rng(0)
-ROWS, PICTURE = random.random((1000, 3), np.float32), random.random((1, 3, 224, 224)) * 255
+ROWS, PICTURE = (
+    random.random((1000, 3), np.float32),
+    random.random((1, 3, 224, 224)) * 255,
+)
 CASES: dict[str, tuple[str, Any]] = {
     "ZipMap of 1,000 rows, by number": (ZIP_MAP.format("int64", "[0, 1, 2]"), ROWS),
-    "ZipMap of 1,000 rows, by name": (ZIP_MAP.format("string", '["a", "b", "c"]'), ROWS),
+    "ZipMap of 1,000 rows, by name": (
+        ZIP_MAP.format("string", '["a", "b", "c"]'),
+        ROWS,
+    ),
     "One output of two": (UNWANTED, random.random((256, 256), np.float32)),
     "A uint8 picture": (MEAN, PICTURE.astype(np.uint8)),
     "A float64 picture": (MEAN, PICTURE),
@@ -48,7 +54,9 @@ def main() -> None:
     print("| Case | tenrun, µs | ONNX Runtime, µs | Ratio |\n|---|--:|--:|--:|")
     for name, (graph, x) in CASES.items():
         calls = [call(runtime, graph, x) for runtime in (tenrun, onnxruntime)]
-        rounds = [[timeit.timeit(it, number=200) / 200 for it in calls] for _ in range(9)]
+        rounds = [
+            [timeit.timeit(it, number=200) / 200 for it in calls] for _ in range(9)
+        ]
         ours, theirs = np.min(rounds, 0) * 1e6
         print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |")
 

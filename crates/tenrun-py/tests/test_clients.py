@@ -38,9 +38,13 @@ def answer(script, *arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@pytest.mark.parametrize("script", [MAGIKA, PIPER, QUANTIZER], ids=["magika", "piper", "quantizer"])
+@pytest.mark.parametrize(
+    "script", [MAGIKA, PIPER, QUANTIZER], ids=["magika", "piper", "quantizer"]
+)
 def test_a_client_gives_the_same_answer(script, tmp_path):
-    found, expected = (answer(it, tmp_path / "new.onnx") for it in (ON_TENRUN.format(script), script))
+    found, expected = (
+        answer(it, tmp_path / "new.onnx") for it in (ON_TENRUN.format(script), script)
+    )
     assert found == pytest.approx(expected, abs=1e-4)
 
 

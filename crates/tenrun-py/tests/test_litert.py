@@ -58,7 +58,11 @@ def test_a_litert_script_with_signatures(name):
 
 @pytest.mark.parametrize("name", ["Interpreter", "SignatureRunner"])
 def test_every_method_of_litert_is_there(name):
-    wanted = {it for it in dir(getattr(litert, name)) if not it.startswith(("_", "experimental"))}
+    wanted = {
+        it
+        for it in dir(getattr(litert, name))
+        if not it.startswith(("_", "experimental"))
+    }
     assert wanted - set(dir(getattr(tenrun.litert, name))) == set()
 
 

@@ -22,7 +22,9 @@ TWO_OUTPUTS = """(float[n] x, float w) => (float[n] scaled, float[3] three)
 
 
 def parsed(graph):
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> main {graph}')
+    return onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["": 18]> main {graph}'
+    )
 
 
 def agree(script, *arguments):
@@ -30,7 +32,9 @@ def agree(script, *arguments):
 
 
 def public(namespace):
-    found = {it: getattr(namespace, it) for it in dir(namespace) if not it.startswith("_")}
+    found = {
+        it: getattr(namespace, it) for it in dir(namespace) if not it.startswith("_")
+    }
     return {name: it for name, it in found.items() if not inspect.ismodule(it)}
 
 
@@ -79,7 +83,6 @@ def test_an_onnx_runtime_script(name, value):
     )
 
 
-
 def test_metadata():
     model = parsed(TWO_OUTPUTS)
     model.producer_name, model.domain, model.model_version = "maker", "example.org", 7
@@ -99,12 +102,19 @@ def test_values_and_bindings():
     def script(ort):
         session, x, y = ort.InferenceSession(LINEAR), ROWS.copy(), np.zeros((2, 2), "f")
         value = ort.OrtValue.ortvalue_from_numpy(x)
-        seen = [value.shape(), value.data_type(), value.element_type(), value.tensor_size_in_bytes()]
+        seen = [
+            value.shape(),
+            value.data_type(),
+            value.element_type(),
+            value.tensor_size_in_bytes(),
+        ]
         seen += [session.run(None, {"x": value})[0], value.data_ptr() == x.ctypes.data]
         seen.append(session.run_with_ort_values(["y"], {"x": value})[0].numpy())
         binding = session.io_binding()
         binding.bind_input("x", "cpu", 0, np.float32, x.shape, x.ctypes.data)
-        binding.bind_output("y", "cpu", 0, onnx.TensorProto.FLOAT, y.shape, y.ctypes.data)
+        binding.bind_output(
+            "y", "cpu", 0, onnx.TensorProto.FLOAT, y.shape, y.ctypes.data
+        )
         for factor in (2, 3):
             value.update_inplace(ROWS * factor)
             session.run_with_iobinding(binding)
@@ -143,7 +153,9 @@ def with_a_small_buffer(ort):
     session = ort.InferenceSession(LINEAR)
     binding = session.io_binding()
     binding.bind_cpu_input("x", ROWS)
-    binding.bind_ortvalue_output("y", ort.OrtValue.ortvalue_from_shape_and_type([1, 2], np.float32))
+    binding.bind_ortvalue_output(
+        "y", ort.OrtValue.ortvalue_from_shape_and_type([1, 2], np.float32)
+    )
     session.run_with_iobinding(binding)
 
 
@@ -167,7 +179,9 @@ def test_a_handler_for_the_real_exception_catches_ours(script):
 
 
 def test_an_output_that_does_not_fit_its_buffer_is_refused():
-    with pytest.raises(state.InvalidArgument, match=r"float32\[2, 2\].*float32\[1, 2\]"):
+    with pytest.raises(
+        state.InvalidArgument, match=r"float32\[2, 2\].*float32\[1, 2\]"
+    ):
         with_a_small_buffer(tenrun)
 
 
@@ -196,15 +210,24 @@ def test_settings_that_change_results_are_honoured_or_refused():
 def test_external_data_in_memory_and_the_files_that_options_ask_for(tmp_path):
     model = onnx.load(LINEAR)
     (weights,) = model.graph.initializer
-    weights.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights), "w"))
+    weights.CopyFrom(
+        onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weights), "w")
+    )
     data = weights.raw_data
     onnx.external_data_helper.set_external_data(weights, "weights.bin")
     weights.ClearField("raw_data")
     options = tenrun.SessionOptions()
-    options.add_external_initializers_from_files_in_memory(["weights.bin"], [data], [len(data)])
-    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    options.add_external_initializers_from_files_in_memory(
+        ["weights.bin"], [data], [len(data)]
+    )
+    options.enable_profiling, options.profile_file_prefix = (
+        True,
+        str(tmp_path / "profile"),
+    )
     options.optimized_model_filepath = str(tmp_path / "saved.onnx")
     session = tenrun.InferenceSession(model.SerializeToString(), options)
     assert session.run(None, {"x": ROWS})[0].tolist() == [[6, 6], [15, 12]]
-    assert json.loads(Path(session.end_profiling()).read_text())[-1]["name"] == "model_run"
+    assert (
+        json.loads(Path(session.end_profiling()).read_text())[-1]["name"] == "model_run"
+    )
     assert (tmp_path / "saved.onnx").read_bytes() == model.SerializeToString()

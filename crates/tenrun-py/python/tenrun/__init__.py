@@ -23,7 +23,7 @@ from tenrun.errors import (
     UnsupportedError,
 )
 from tenrun.litert import Interpreter, OpResolverType, load_delegate
-from tenrun.onnxruntime import *  # noqa: F403
+from tenrun.onnxruntime import *
 from tenrun.onnxruntime.install import install_as_onnxruntime
 from tenrun.scoring import score
 

@@ -12,7 +12,9 @@ from tenrun._native import Model, Port, Runner, TensorTable
 from tenrun.errors import InvalidError, UnsupportedError
 
 Details = dict[str, Any]
-_TYPES_OF_NUMPY = {np.dtype(it).name: it for it in np.sctypeDict.values()} | {"string": np.bytes_}
+_TYPES_OF_NUMPY = {np.dtype(it).name: it for it in np.sctypeDict.values()} | {
+    "string": np.bytes_
+}
 
 
 class OpResolverType(Enum):
@@ -26,7 +28,9 @@ class OpResolverType(Enum):
 
 def load_delegate(library: str, options: object = None) -> NoReturn:
     """Raises a `ValueError`, on which scripts fall back to the CPU."""
-    raise InvalidError(f"tenrun runs on the CPU, and cannot load the delegate {library}")
+    raise InvalidError(
+        f"tenrun runs on the CPU, and cannot load the delegate {library}"
+    )
 
 
 def _as_litert(value: Any) -> Any:
@@ -72,10 +76,16 @@ class SignatureRunner:
         return {name: _as_litert(it) for name, it in self._runner.run(inputs).items()}
 
     def get_input_details(self) -> dict[str, Details]:
-        return {it.name: _details(it, index, self._value(index).shape) for index, it in self._inputs}
+        return {
+            it.name: _details(it, index, self._value(index).shape)
+            for index, it in self._inputs
+        }
 
     def get_output_details(self) -> dict[str, Details]:
-        return {it.name: _details(it, index, self._value(index).shape) for index, it in self._outputs}
+        return {
+            it.name: _details(it, index, self._value(index).shape)
+            for index, it in self._outputs
+        }
 
     def _value(self, index: int) -> Any:
         read, name = self._readers[index]
@@ -102,14 +112,18 @@ class Interpreter:
         threads = num_threads if (num_threads or 0) > 0 else None
         model = Model(source, threads=threads)
         if model.format != "TFLite":
-            raise UnsupportedError(f"this is a model of {model.format}: open it with tenrun.Model")
+            raise UnsupportedError(
+                f"this is a model of {model.format}: open it with tenrun.Model"
+            )
         self._table = TensorTable(source)
         self._subgraphs = self._table.subgraphs
         keys = [signature.key for signature in model.signatures]
         shared = model.runner(keys[0])
         self._runners: dict[str, SignatureRunner] = {}
         self._owners: dict[int, SignatureRunner] = {}
-        for key, (subgraph, inputs, outputs) in zip(keys, self._table.signatures, strict=True):
+        for key, (subgraph, inputs, outputs) in zip(
+            keys, self._table.signatures, strict=True
+        ):
             self._runners[key] = SignatureRunner(shared.sibling(key), inputs, outputs)
             self._owners.setdefault(subgraph, self._runners[key])
         self._main = min(self._owners)
@@ -118,7 +132,9 @@ class Interpreter:
         self._buffers: dict[int, Any] = {}
         # A second copy of the model, whose outputs are the inner tensors.
         self._witness: Runner | None = None
-        self._witnessed = self._inner_names() if experimental_preserve_all_tensors else {}
+        self._witnessed = (
+            self._inner_names() if experimental_preserve_all_tensors else {}
+        )
         if self._witnessed:
             twin = Model(source, threads=threads, fetch=list(self._witnessed.values()))
             self._witness = twin.runner(self._primary._runner.signature.key)
@@ -163,7 +179,11 @@ class Interpreter:
         if not 0 <= subgraph_index < len(self._subgraphs):
             raise InvalidError(f"no subgraph has index {subgraph_index}")
         owner = self._owners.get(subgraph_index)
-        shapes = {index: owner._value(index).shape for index in owner._readers} if owner else {}
+        shapes = (
+            {index: owner._value(index).shape for index in owner._readers}
+            if owner
+            else {}
+        )
         return [
             _details(port, index, shapes.get(index, shape))
             for index, (port, shape, _) in enumerate(self._subgraphs[subgraph_index])
@@ -208,7 +228,9 @@ class Interpreter:
             runner.set_input(self._input(index).name, buffer)
         runner.invoke()
         if self._witness:
-            self._witness.run({it.name: runner.input(it.name) for _, it in self._primary._inputs})
+            self._witness.run(
+                {it.name: runner.input(it.name) for _, it in self._primary._inputs}
+            )
 
     def get_tensor(self, tensor_index: int, subgraph_index: int | None = None) -> Any:
         subgraph = self._main if subgraph_index is None else subgraph_index
@@ -237,4 +259,6 @@ class Interpreter:
         for own, port in self._primary._inputs:
             if own == index:
                 return port
-        raise InvalidError(f"tensor {index} is not an input; take the index from get_input_details")
+        raise InvalidError(
+            f"tensor {index} is not an input; take the index from get_input_details"
+        )

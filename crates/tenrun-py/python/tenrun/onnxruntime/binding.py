@@ -80,7 +80,10 @@ class IOBinding:
         return OrtValueVector(self._outputs.values())
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [it.numpy().copy() if it.is_tensor() else it._value for it in self._outputs.values()]
+        return [
+            it.numpy().copy() if it.is_tensor() else it._value
+            for it in self._outputs.values()
+        ]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()

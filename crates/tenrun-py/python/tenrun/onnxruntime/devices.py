@@ -97,7 +97,9 @@ class OrtMemoryInfo:
         /,
     ) -> Self:
         require_cpu(device_type.name)
-        return cls(name, allocator_type, device_id, OrtMemType.DEFAULT, vendor_id, memory_type)
+        return cls(
+            name, allocator_type, device_id, OrtMemType.DEFAULT, vendor_id, memory_type
+        )
 
 
 class OrtArenaCfg:

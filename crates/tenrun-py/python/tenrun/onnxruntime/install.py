@@ -13,14 +13,22 @@ from tenrun import onnxruntime as interface
 from tenrun.onnxruntime import capi
 
 _NAME = "onnxruntime"
-_INNER_MODULES = ["_pybind_state", "onnxruntime_inference_collection", "onnxruntime_pybind11_state"]
+_INNER_MODULES = [
+    "_pybind_state",
+    "onnxruntime_inference_collection",
+    "onnxruntime_pybind11_state",
+]
 
 
 class _Record(Distribution):
     """Some clients look for the package's version among the installed ones before they import it."""
 
     def read_text(self, filename: str) -> str | None:
-        return f"Name: {_NAME}\nVersion: {interface.version}\n" if filename == "METADATA" else None
+        return (
+            f"Name: {_NAME}\nVersion: {interface.version}\n"
+            if filename == "METADATA"
+            else None
+        )
 
     def locate_file(self, path: str | PathLike[str]) -> Path:
         return Path(path)
@@ -30,7 +38,9 @@ class _RecordFinder(DistributionFinder):
     def find_spec(self, *arguments: Any, **keywords: Any) -> None:
         return None
 
-    def find_distributions(self, context: DistributionFinder.Context | None = None) -> Iterator[Distribution]:
+    def find_distributions(
+        self, context: DistributionFinder.Context | None = None
+    ) -> Iterator[Distribution]:
         if context and context.name == _NAME:
             yield _Record()
 
@@ -41,7 +51,9 @@ def install_as_onnxruntime() -> None:
         return
     package = module_from_spec(ModuleSpec(_NAME, None, is_package=True))
     public = {name: getattr(interface, name) for name in interface.__all__}
-    vars(package).update(public, capi=capi, __version__=interface.version, __file__=interface.__file__)
+    vars(package).update(
+        public, capi=capi, __version__=interface.version, __file__=interface.__file__
+    )
     # The real package's tools in Python, such as `quantization`, then run on tenrun too.
     if real := PathFinder.find_spec(_NAME):
         package.__path__ = list(real.submodule_search_locations or ())

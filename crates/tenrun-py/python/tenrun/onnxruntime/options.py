@@ -56,7 +56,9 @@ def switched(token: CancelToken, is_cancelled: bool) -> CancelToken:
 @dataclass
 class SessionOptions:
     intra_op_num_threads: int = 0
-    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    graph_optimization_level: GraphOptimizationLevel = (
+        GraphOptimizationLevel.ORT_ENABLE_ALL
+    )
     optimized_model_filepath: str = ""
     enable_profiling: bool = False
     profile_file_prefix: str = "onnxruntime_profile_"
@@ -97,7 +99,9 @@ class SessionOptions:
     def add_initializer(self, name: str, value: OrtValue, /) -> None:
         self._initializers[name] = value
 
-    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue], /) -> None:
+    def add_external_initializers(
+        self, names: Sequence[str], values: Sequence[OrtValue], /
+    ) -> None:
         self._initializers.update(zip(names, values, strict=True))
 
     def add_external_initializers_from_files_in_memory(
@@ -116,7 +120,9 @@ class SessionOptions:
         self._has_providers = True
 
     add_provider_for_devices = add_provider
-    set_provider_selection_policy = set_provider_selection_policy_delegate = add_provider
+    set_provider_selection_policy = set_provider_selection_policy_delegate = (
+        add_provider
+    )
 
     def has_providers(self) -> bool:
         return self._has_providers

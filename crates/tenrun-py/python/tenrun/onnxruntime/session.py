@@ -16,7 +16,11 @@ from tenrun.onnxruntime.binding import IOBinding
 from tenrun.onnxruntime.devices import CPU_PROVIDER, OrtEpDevice, OrtMemoryInfo
 from tenrun.onnxruntime.environment import without_effect
 from tenrun.onnxruntime.errors import LOADING, RUNNING, refusal, translate
-from tenrun.onnxruntime.options import GraphOptimizationLevel, RunOptions, SessionOptions
+from tenrun.onnxruntime.options import (
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
 from tenrun.onnxruntime.profile import Profile
 from tenrun.onnxruntime.values import OrtValue, OrtValueVector, element_name
 
@@ -59,13 +63,18 @@ class InferenceSession:
         options = self._sess_options = sess_options or SessionOptions()
         # Clients read these two.
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
-        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
-        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+        self._model_path = (
+            None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
+        )
+        self._profile = (
+            Profile(options.profile_file_prefix) if options.enable_profiling else None
+        )
         try:
             self._model = Model(
                 path_or_bytes,
                 threads=options.intra_op_num_threads or None,
-                optimize=options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+                optimize=options.graph_optimization_level
+                != GraphOptimizationLevel.ORT_DISABLE_ALL,
                 files=options._files or None,
                 cancel=options._loading,
             )
@@ -73,7 +82,10 @@ class InferenceSession:
         except Error as error:
             raise translate(error, LOADING) from None
         self._output_names = [port.name for port in self._signature.outputs]
-        self._sizes, self._initializers = dict(options._sizes), dict(options._initializers)
+        self._sizes, self._initializers = (
+            dict(options._sizes),
+            dict(options._initializers),
+        )
         optional = {it.name for it in self.get_overridable_initializers()}
         if fixed := sorted(self._initializers.keys() - optional):
             raise refusal(f"replacing initializers that are not inputs too: {fixed}")
@@ -124,7 +136,9 @@ class InferenceSession:
             callback(outputs, user_data, message)
 
         # Asking for the result logs what the callback has raised.
-        self._threads.submit(work, dict(input_feed)).add_done_callback(lambda it: it.result())
+        self._threads.submit(work, dict(input_feed)).add_done_callback(
+            lambda it: it.result()
+        )
 
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:
@@ -136,7 +150,10 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        return [OrtValue(it) for it in self.run(output_names, input_dict_ort_values, run_options)]
+        return [
+            OrtValue(it)
+            for it in self.run(output_names, input_dict_ort_values, run_options)
+        ]
 
     def run_with_ortvaluevector(
         self,
@@ -153,11 +170,15 @@ class InferenceSession:
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
-    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
         iobinding._run(self, run_options)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [self._describe(it) for it in self._signature.inputs if not it.is_optional]
+        return [
+            self._describe(it) for it in self._signature.inputs if not it.is_optional
+        ]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [self._describe(it) for it in self._signature.inputs if it.is_optional]
@@ -166,20 +187,31 @@ class InferenceSession:
         return [self._describe(it) for it in self._signature.outputs]
 
     def _describe(self, port: Port) -> NodeArg:
-        kind = re.sub(r"\w+(?=\)*$)", lambda it: f"tensor({element_name(it[0])})", port.dtype)
-        sizes = [self._sizes.get(it, it) if isinstance(it, str) else it for it in port.shape or ()]
+        kind = re.sub(
+            r"\w+(?=\)*$)", lambda it: f"tensor({element_name(it[0])})", port.dtype
+        )
+        sizes = [
+            self._sizes.get(it, it) if isinstance(it, str) else it
+            for it in port.shape or ()
+        ]
         return NodeArg(port.name, kind, sizes)
 
     def get_modelmeta(self) -> ModelMetadata:
         custom = self._model.custom_metadata
-        own = {key: text for key, text in self._model.metadata.items() if key not in custom}
+        own = {
+            key: text for key, text in self._model.metadata.items() if key not in custom
+        }
         return ModelMetadata(
             producer_name=own.get("producer", ""),
             graph_name=own.get("graph", ""),
             domain=own.get("domain", ""),
             description=own.get("description", ""),
             graph_description=own.get("graph_description", ""),
-            version=int(own.get("version", _NO_VERSION) if self._model.format == "ONNX" else _NO_VERSION),
+            version=int(
+                own.get("version", _NO_VERSION)
+                if self._model.format == "ONNX"
+                else _NO_VERSION
+            ),
             custom_metadata_map=custom,
         )
 

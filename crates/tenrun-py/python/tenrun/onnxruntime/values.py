@@ -10,9 +10,21 @@ from tenrun.onnxruntime.errors import InvalidArgument, refusal
 
 # ONNX's numbers for the element types that NumPy has.
 _DTYPES = {
-    1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64",
-    8: "object", 9: "bool", 10: "float16", 11: "float64", 12: "uint32", 13: "uint64",
-    14: "complex64", 15: "complex128",
+    1: "float32",
+    2: "uint8",
+    3: "int8",
+    4: "uint16",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    8: "object",
+    9: "bool",
+    10: "float16",
+    11: "float64",
+    12: "uint32",
+    13: "uint64",
+    14: "complex64",
+    15: "complex128",
 }
 _NUMBERS = {name: number for number, name in _DTYPES.items()}
 _NAMES = {"float32": "float", "float64": "double", "object": "string"}
@@ -25,7 +37,9 @@ def element_name(dtype: str) -> str:
 def to_dtype(element_type: Any) -> np.dtype[Any]:
     """From one of NumPy's types, or ONNX's number for it."""
     if isinstance(element_type, int) and element_type not in _DTYPES:
-        raise refusal(f"buffers of ONNX's element type {element_type}: use a wider type")
+        raise refusal(
+            f"buffers of ONNX's element type {element_type}: use a wider type"
+        )
     dtype: np.dtype[Any] = np.dtype(_DTYPES.get(element_type, element_type))
     return dtype
 
@@ -47,13 +61,20 @@ class OrtValue:
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: Any, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+        cls,
+        numpy_obj: Any,
+        /,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
     ) -> Self:
         require_cpu(device_type)
         return cls(np.asarray(numpy_obj, order="C"))
 
     @classmethod
-    def ortvalue_from_numpy_with_onnx_type(cls, data: Any, /, onnx_element_type: int) -> Self:
+    def ortvalue_from_numpy_with_onnx_type(
+        cls, data: Any, /, onnx_element_type: int
+    ) -> Self:
         return cls(np.asarray(data, order="C").view(to_dtype(onnx_element_type)))
 
     @classmethod
@@ -125,7 +146,9 @@ class OrtValue:
         return isinstance(self._value, np.ndarray)
 
     def is_tensor_sequence(self) -> bool:
-        return isinstance(self._value, list) and all(isinstance(it, np.ndarray) for it in self._value)
+        return isinstance(self._value, list) and all(
+            isinstance(it, np.ndarray) for it in self._value
+        )
 
     def is_sparse_tensor(self) -> bool:
         return False
@@ -143,6 +166,8 @@ class OrtValueVector(list[OrtValue]):
         """A list grows by itself."""
 
 
-def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None) -> None:
+def copy_tensors(
+    src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None
+) -> None:
     for source, target in zip(src, dst, strict=True):
         target.update_inplace(source)
