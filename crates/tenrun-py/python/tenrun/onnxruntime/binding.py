@@ -23,7 +23,7 @@ def _value_at(address: int, element_type: Any, shape: Sequence[int]) -> OrtValue
     if dtype.kind in "OSU" or (size and not address):
         raise InvalidArgument("only numbers, at an address other than 0, can be bound")
     memory = (ctypes.c_char * size).from_address(address)
-    return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
+    return OrtValue(np.frombuffer(memoryview(memory), dtype).reshape(shape))
 
 
 class IOBinding:
