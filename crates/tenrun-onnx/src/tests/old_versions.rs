@@ -93,3 +93,13 @@ fn group_normalization_scales_groups_at_18_and_channels_at_21() {
             .gives("y", floats(&[1, 2, 1], expected));
     }
 }
+
+#[test]
+fn the_first_mean_variance_normalization_works_by_channel_or_across_them() {
+    let model = opset(7).input("x", floats(&[1, 2, 1, 2], [1, 3, 5, 11])).nodes(
+        "own = MeanVarianceNormalization(x) normalize_variance=0; \
+         all = MeanVarianceNormalization(x) normalize_variance=0 across_channels=1",
+    );
+    model.gives("own", floats(&[1, 2, 1, 2], [-1, 1, -3, 3]));
+    model.gives("all", floats(&[1, 2, 1, 2], [-4, -2, 0, 6]));
+}

@@ -79,3 +79,18 @@ fn a_users_rule_adds_an_operator() {
         importer.operators().iter().any(|(domain, name, _)| domain == "acme" && name == "Shift")
     );
 }
+
+#[test]
+fn regrouped_weights_are_refused_where_onnx_runtime_drops_their_zero_points() {
+    let model = |zero_point: u8| {
+        opset(18)
+            .input("x", tensor(&[1, 16], [1f32; 16]))
+            .constant("w", tensor(&[1, 1, 8], [0x99u8; 8]))
+            .constant("s", [0.5f32])
+            .constant("z", [zero_point])
+            .constant("g", [0i32; 16])
+            .nodes("y = com.microsoft.MatMulNBits(x, w, s, z, g) K=16 N=1 block_size=16")
+    };
+    model(8).gives("y", floats(&[1, 1], [8]));
+    assert!(model(3).refusal().contains("g_idx with packed zero points"));
+}

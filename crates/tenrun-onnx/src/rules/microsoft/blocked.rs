@@ -51,6 +51,12 @@ fn matmul(node: &Node) -> Result<Value> {
     let mut weights = vec![levels, node.cast(scales, DType::F32)?];
     if let Some(mut zero_points) = zero_points {
         if node.dtype(zero_points) == DType::U8 {
+            if node.optional(4).is_some() && !are_all_in_the_middle(node, matrix, zero_points)? {
+                return Err(unsupported!(
+                    "g_idx with packed zero points is not supported: the operator's definition \
+                     uses them, and ONNX Runtime's CPU kernel does not. Store them as floats"
+                ));
+            }
             // Each column's zero points start a new byte.
             let columns = node.reshape(zero_points, &[matrix.columns as i64, -1])?;
             zero_points =
@@ -65,6 +71,17 @@ fn matmul(node: &Node) -> Result<Value> {
         };
         plus_input(node, product, 5)
     })
+}
+
+/// Whether packed zero points are known to equal the default.
+fn are_all_in_the_middle(node: &Node, matrix: BlockedMatrix, packed: Value) -> Result<bool> {
+    let Some(packed) = node.constant_of(packed) else { return Ok(false) };
+    let (packed, bits, blocks) = (packed.load()?, matrix.bits, matrix.blocks());
+    let fields =
+        |&byte: &u8| (0..8).step_by(bits).map(move |at| u32::from(byte) >> at & ((1 << bits) - 1));
+    let is_default =
+        |column: &[u8]| column.iter().flat_map(fields).take(blocks).all(|it| it == 1 << (bits - 1));
+    Ok(packed.as_bytes()?.chunks(blocks.div_ceil(8 / bits).max(1)).all(is_default))
 }
 
 fn times_rows(node: &Node, x: Value, weights: Value) -> Result<Value> {

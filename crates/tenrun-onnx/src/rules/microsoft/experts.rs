@@ -80,7 +80,12 @@ fn quantized_layer(node: &Node, first: usize, zeros: usize, own_bits: &str) -> R
     let mut operands = vec![levels, per_block(node.input(first + 1)?)?];
     if let Some(packed) = node.optional(zeros) {
         let count = if node.rank(packed)? == 2 { columns } else { matrix.blocks() };
-        operands.push(per_block(node.slice(unpacked(node, packed, bits)?, -1, 0, count as i64)?)?);
+        operands.push(per_block(node.slice(
+            unpacked(node, packed, bits)?,
+            -1,
+            0,
+            count as i64,
+        )?)?);
     }
     Layer::new(node, Some(matrix), &operands, node.optional(first + 2))
 }
@@ -105,7 +110,8 @@ impl Layer {
     }
 
     fn apply(&self, node: &Node, expert: usize, x: Value) -> Result<Value> {
-        let inputs = Vec::from_iter([x].into_iter().chain(self.operands.iter().map(|it| it[expert])));
+        let inputs =
+            Vec::from_iter([x].into_iter().chain(self.operands.iter().map(|it| it[expert])));
         let y = match self.matrix {
             Some(matrix) => node.apply(BlockedMatMul(matrix), &inputs)?,
             None => node.apply(MatMul { transpose_b: true, ..MatMul::default() }, &inputs)?,
@@ -134,7 +140,8 @@ fn route(node: &Node, normalizes: bool, weights: Option<Value>) -> Result<[Value
 fn mix(node: &Node, [first, second]: [Layer; 2], [chosen, shares]: [Value; 2]) -> Result<Value> {
     let count = first.operands[0].len();
     node.widened(|x| {
-        let rows = node.reshape_parts(x, &[node.sizes(chosen, 0, 1)?, node.size_of_axis(x, -1)?])?;
+        let rows =
+            node.reshape_parts(x, &[node.sizes(chosen, 0, 1)?, node.size_of_axis(x, -1)?])?;
         // This refuses a router for another number of experts.
         let router = node.reshape(node.input(1)?, &[0, count as i64])?;
         let shape = node.concat(&[node.sizes(router, 0, 1)?, node.size_of_axis(x, -1)?], 0)?;
@@ -142,18 +149,22 @@ fn mix(node: &Node, [first, second]: [Layer; 2], [chosen, shares]: [Value; 2]) -
         for expert in 0..count {
             node.count_node()?;
             let is_chosen = node.binary(Compare::Equal, chosen, expert as i64)?;
-            sum = node.either(node.reduce(Reduction::Max, is_chosen, &[0, 1], false)?, |is_used| {
-                if !is_used {
-                    return Ok(sum);
-                }
-                let places = node.apply(NonZero, &[is_chosen])?;
-                let tokens = node.slice(places, 1, 0, 1)?;
-                let pick = |all, at| node.apply(GatherNd { batch_axes: 0 }, &[all, at]);
-                let inner = activate(node, first.apply(node, expert, pick(rows, tokens)?)?)?;
-                let share = node.unsqueeze(pick(shares, places)?, &[1])?;
-                let results = node.mul(second.apply(node, expert, inner)?, share)?;
-                node.apply(ScatterNd { reduction: Some(Reduction::Sum) }, &[sum, tokens, results])
-            })?;
+            sum =
+                node.either(node.reduce(Reduction::Max, is_chosen, &[0, 1], false)?, |is_used| {
+                    if !is_used {
+                        return Ok(sum);
+                    }
+                    let places = node.apply(NonZero, &[is_chosen])?;
+                    let tokens = node.slice(places, 1, 0, 1)?;
+                    let pick = |all, at| node.apply(GatherNd { batch_axes: 0 }, &[all, at]);
+                    let inner = activate(node, first.apply(node, expert, pick(rows, tokens)?)?)?;
+                    let share = node.unsqueeze(pick(shares, places)?, &[1])?;
+                    let results = node.mul(second.apply(node, expert, inner)?, share)?;
+                    node.apply(
+                        ScatterNd { reduction: Some(Reduction::Sum) },
+                        &[sum, tokens, results],
+                    )
+                })?;
         }
         node.reshape_like(sum, x)
     })
@@ -168,8 +179,10 @@ fn activate(node: &Node, x: Value) -> Result<Value> {
         ("identity", Some(Unary::Identity)),
         ("swiglu", None),
     ];
-    let (alpha, beta) = (node.get_or("activation_alpha", 1f32)?, node.get_or("activation_beta", 0f32)?);
-    let (max, fusion) = (node.get_or("swiglu_limit", f32::INFINITY)?, node.get_or("swiglu_fusion", 0i64)?);
+    let (alpha, beta) =
+        (node.get_or("activation_alpha", 1f32)?, node.get_or("activation_beta", 0f32)?);
+    let (max, fusion) =
+        (node.get_or("swiglu_limit", f32::INFINITY)?, node.get_or("swiglu_fusion", 0i64)?);
     if let Some(function) = node.choice("activation_type", &functions)? {
         return node.unary(function, x);
     }
