@@ -1,6 +1,6 @@
 //! Inputs from NumPy arrays, and sequences, optionals and maps from lists, `None` and dictionaries.
 
-use pyo3::buffer::PyBuffer;
+use pyo3::buffer::{PyBuffer, PyUntypedBuffer};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
@@ -10,6 +10,7 @@ use tenrun::{Content, DType, Port, Tensor};
 
 use crate::calls::{OrRaise, invalid};
 use crate::exit::Pass;
+use crate::outputs::filled_by_numpy;
 
 /// Converting fewer elements takes less time than getting the GIL back may.
 const WORTH_DETACHING: usize = 1 << 16;
@@ -50,7 +51,33 @@ fn to_value(value: &Object<'_>, dtype: DType, content: Option<&Content>) -> PyRe
     })
 }
 
+/// The usual input, an array of floats for a `float32` port, in one pass.
+fn from_floats(value: &Object<'_>) -> PyResult<Option<Tensor>> {
+    let Ok(buffer) = PyUntypedBuffer::get(value) else { return Ok(None) };
+    let zeros = || Tensor::zeros(DType::F32, buffer.shape()).or_raise();
+    match (buffer.format().to_bytes(), buffer.as_typed::<f32>()) {
+        (b"f", Ok(floats)) if buffer.is_c_contiguous() => {
+            let mut tensor = zeros()?;
+            floats.copy_to_slice(value.py(), tensor.as_mut_slice().or_raise()?)?;
+            Ok(Some(tensor))
+        }
+        (b"f" | b"d", _) if buffer.item_count() >= WORTH_DETACHING => {
+            let tensor = filled_by_numpy(zeros()?, value)?;
+            // An infinity may be an overflow, which the slower way refuses.
+            let floats = tensor.as_slice::<f32>().or_raise()?.iter();
+            let has_infinity = floats.fold(false, |any, it| any | it.is_infinite());
+            Ok((!has_infinity).then_some(tensor))
+        }
+        _ => Ok(None),
+    }
+}
+
 fn to_tensor(value: &Object<'_>, dtype: DType) -> PyResult<Tensor> {
+    if dtype == DType::F32
+        && let Some(tensor) = from_floats(value)?
+    {
+        return Ok(tensor);
+    }
     let array = as_array(value, (dtype == DType::String).then_some("O"))?;
     let shape: Vec<usize> = array.getattr("shape")?.extract()?;
     let flat = array.call_method0("ravel")?;

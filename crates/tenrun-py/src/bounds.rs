@@ -10,6 +10,9 @@ use crate::calls::{OrRaise, deadline_after};
 /// The bytes of Python values that are made between two looks at the clock and for Ctrl-C.
 const BYTES_PER_LOOK: usize = 1 << 20;
 
+/// Counting takes longer than making a small value, so it is done once for so many bytes.
+const BYTES_PER_COUNT: usize = 1 << 12;
+
 /// A model's limits, which hold for each of its calls.
 #[derive(Clone, Default)]
 pub struct Bounds {
@@ -22,7 +25,7 @@ impl Bounds {
     pub fn begin_call<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> PyResult<Call<'py>> {
         let deadline = deadline_after(timeout.or(self.timeout))?;
         let counted = self.budget.scope(|| Budget::reserve(0)).or_raise()?;
-        Ok(Call { py, deadline, counted, bytes_since_look: 0 })
+        Ok(Call { py, deadline, counted, uncounted: 0, bytes_since_look: 0 })
     }
 }
 
@@ -32,12 +35,18 @@ pub struct Call<'py> {
     pub py: Python<'py>,
     pub deadline: Option<Instant>,
     counted: Reservation,
+    uncounted: usize,
     bytes_since_look: usize,
 }
 
 impl Call<'_> {
     /// Fails if there is no room, or no time, to make `bytes` more.
     pub fn spend(&mut self, bytes: usize) -> PyResult<()> {
+        self.uncounted = self.uncounted.saturating_add(bytes);
+        if self.uncounted < BYTES_PER_COUNT {
+            return Ok(());
+        }
+        let bytes = std::mem::take(&mut self.uncounted);
         self.counted.grow(bytes).or_raise()?;
         if self.bytes_since_look >= BYTES_PER_LOOK {
             self.bytes_since_look = 0;

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyMapping};
 use tenrun::io::{MemorySource, ModelFile, OpenOptions};
-use tenrun::{Limits, Loader, Outputs};
+use tenrun::{DType, Limits, Loader, Outputs};
 
 use crate::bounds::Bounds;
 use crate::calls::{OrRaise, detached, detached_until};
@@ -140,10 +140,13 @@ impl Model {
         };
         let run = |_: &_| unless_cancelled(cancel, run).or_raise();
         let tensors = detached_until(py, call.deadline, run)?;
-        match &outputs {
+        let spare = tensors.iter().find(|it| it.dtype() == DType::Variant).cloned();
+        let dictionary = match &outputs {
             Some(names) => call.dictionary(names, tensors),
             None => call.dictionary(signature.outputs.iter().map(|port| &port.name), tensors),
-        }
+        };
+        spare.into_iter().for_each(|maps| self.model.reuse_maps(maps));
+        dictionary
     }
 
     #[pyo3(signature = (shapes, *, signature=None))]

@@ -39,6 +39,18 @@ impl Memory {
     }
 }
 
+/// Has NumPy convert `values` into the elements of a new `tensor`, which it does without the GIL.
+pub fn filled_by_numpy(mut tensor: Tensor, values: &Object<'_>) -> PyResult<Tensor> {
+    let (py, address) = (values.py(), address_of(&mut tensor)?);
+    let memory = Bound::new(py, Memory { tensor: tensor.clone(), address })?;
+    as_array(memory.as_any(), None)?.set_item(py.Ellipsis(), values)?;
+    Ok(tensor)
+}
+
+fn address_of(tensor: &mut Tensor) -> PyResult<usize> {
+    tensor.write_bytes(|it| it.as_mut_ptr().expose_provenance()).or_raise()
+}
+
 /// [`Call::value`] under the default limits.
 pub fn to_python(py: Python<'_>, tensor: Tensor) -> PyResult<Object<'_>> {
     Bounds::default().begin_call(py, None)?.value(tensor)
@@ -80,7 +92,7 @@ impl<'py> Call<'py> {
     }
 
     fn array(&self, mut tensor: Tensor) -> PyResult<Object<'py>> {
-        let address = tensor.write_bytes(|it| it.as_mut_ptr().expose_provenance()).or_raise()?;
+        let address = address_of(&mut tensor)?;
         as_array(Bound::new(self.py, Memory { tensor, address })?.as_any(), None)
     }
 

@@ -51,6 +51,24 @@ def test_any_layout_and_type_of_numbers_is_taken(rows):
     assert tenrun.Model("scoring/linear.onnx").run({"x": rows})["y"].tolist() == ANSWERS
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("copies", [1, 100_000])
+def test_a_float64_may_round_but_not_overflow(copies):
+    model = model_of("(float[n] x) => (float[n] y) { y = Identity(x) }")
+    for last in (np.nan, np.inf):
+        x = np.tile([0.1, -7, last], copies)[::-1]
+        np.testing.assert_array_equal(model.run({"x": x})["y"], x.astype("f"))
+    with pytest.raises(tenrun.InvalidError, match="float32"):
+        model.run({"x": np.tile([0.1, 1e300], copies)})
+
+
+def test_the_maps_of_each_call_are_its_own():
+    model = tenrun.Model("scoring/classes.onnx")
+    calls = [[[1, 2], [3, 4]], [[5, 6], [7, 8]], [[9, 0]]]
+    found = [model.run({"x": rows})["odds"] for rows in calls]
+    assert found == [[{"no": no, "yes": yes} for no, yes in rows] for rows in calls]
+
+
 def test_an_output_is_no_copy_and_outlives_later_calls_and_its_model():
     model = tenrun.Model("scoring/linear.onnx")
     first = model.run({"x": ROWS})["y"]
@@ -151,6 +169,6 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
         for it in re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
         if "ray" not in it.split()
     ]
-    assert len(examples) == 4
+    assert len(examples) == 5
     for example in examples:
         exec(example, {})  # noqa: S102

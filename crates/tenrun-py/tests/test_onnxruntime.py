@@ -45,7 +45,13 @@ def test_every_name_of_the_real_package_is_there():
     for name, theirs in real.items():
         ours = getattr(tenrun, name)
         if inspect.isclass(theirs) and not isinstance(ours, refused.Refused):
-            own = {*dir(ours), *getattr(ours, "__annotations__", ()), "name", "value"}
+            own = {
+                *dir(ours),
+                *vars(ours),
+                *getattr(ours, "__annotations__", ()),
+                "name",
+                "value",
+            }
             assert public(theirs).keys() - own == set(), name
             for member, value in getattr(theirs, "__members__", {}).items():
                 assert int(ours[member]) == int(value)

@@ -1,6 +1,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tenrun_kernels::PerProcess;
+use tenrun_tensor::Tensor;
 
 use crate::machine::Machine;
 
@@ -42,6 +43,13 @@ impl IdleMachines {
         // Freeing takes long, and other calls need not wait for it.
         drop(stock);
         drop(surplus);
+    }
+
+    /// Gives a buffer to the machine that the next call will get.
+    pub fn offer(&self, spare: Tensor) {
+        if let Some(machine) = self.stock().machines.last_mut() {
+            machine.context.recycle(spare);
+        }
     }
 
     /// Frees all machines, and tells how many there were.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use tenrun_graph::{Constant, Graph, Metadata, Signature};
 use tenrun_kernels::{Cpu, Pool};
-use tenrun_tensor::{Budget, ErrorKind, Tensor, Variant};
+use tenrun_tensor::{Budget, ErrorKind, Tensor, TensorList, TensorMap, Variant};
 
 use crate::entry::{Entry, output_position};
 use crate::idle::IdleMachines;
@@ -124,6 +124,21 @@ impl Model {
     /// A runner for one signature that owns its interpreter.
     pub fn runner(&self, key: &str) -> Result<Runner> {
         SignatureRunner::new(self.interpreter(), key)
+    }
+
+    /// Takes back an output that is a short list of maps, which the next call may then fill anew.
+    /// That is several times faster than making one.
+    #[doc(hidden)]
+    pub fn reuse_maps(&self, output: Tensor) {
+        // The list has left the budget, so only a small one may stay.
+        const MOST_ENTRIES: usize = 1 << 16;
+        let Ok(TensorList { tensors, .. }) = output.as_variant() else { return };
+        let Some(Ok(TensorMap { keys, .. })) = tensors.first().map(Tensor::as_variant) else {
+            return;
+        };
+        if tensors.len().saturating_mul(keys.len() + 1) <= MOST_ENTRIES {
+            self.0.idle.offer(output);
+        }
     }
 
     /// Frees the buffers that calls to [`run`](Self::run) have left for reuse.

@@ -132,7 +132,9 @@ impl Reservation {
 
     /// Stops counting memory that a call made. What was loaded with the model goes on counting.
     pub(crate) fn hand_over(&self) {
-        if let Some(budget) = self.budget.as_ref().filter(|budget| budget.is_for_calls) {
+        if let Some(budget) = self.budget.as_ref().filter(|budget| budget.is_for_calls)
+            && self.bytes.load(Relaxed) > 0
+        {
             budget.account.used.fetch_sub(self.bytes.swap(0, Relaxed), Relaxed);
         }
     }

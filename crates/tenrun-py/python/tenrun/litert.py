@@ -56,6 +56,7 @@ def _details(port: Port, index: int, shape: Sequence[int]) -> Details:
             "scales": np.array(scales, np.float32),
             "zero_points": np.array(zero_points, np.int32),
             "quantized_dimension": axis,
+            "block_size": 0,
         },
         "sparsity_parameters": {},
     }
