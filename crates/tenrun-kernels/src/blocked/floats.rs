@@ -12,10 +12,12 @@ use crate::walk::volume;
 use crate::{Cpu, Epilogue};
 
 const MOST_STREAMED_ROWS: usize = 2;
+/// The numbers that come before a prepared block of the row: its sum, and that of its squares.
+const SUMMARY: usize = 2;
 
 pub(super) fn scratch_len(matrix: &BlockedMatrix, cpu: &Cpu, rows: usize) -> usize {
     match rows {
-        ..=MOST_STREAMED_ROWS => rows * matrix.blocks() * matrix.block_len,
+        ..=MOST_STREAMED_ROWS => rows * matrix.blocks() * (SUMMARY + matrix.block_len),
         _ => volume(&[cpu.threads(), band_width(matrix), matrix.depth]),
     }
 }
@@ -34,23 +36,18 @@ pub(super) fn multiply(
     }
 }
 
-/// The level at one place in each word of `COUNT`, less its zero point.
-///
-/// Subtracting comes before any product, or a large input would disturb the sums of the columns
-/// whose weight for it is zero.
+/// What [`level`] leaves the level at this place in a word of `count` multiplied by.
 #[inline(always)]
-fn centred<S: Simd, const COUNT: usize>(
-    simd: S,
-    words: u32x16<S>,
-    place: usize,
-    minus_zero_points: f32x16<S>,
-) -> f32x16<S> {
-    // A level is masked where it lies in its half and scaled down as a float, which saves shifts.
+fn magnification(place: usize, count: usize) -> f32 {
+    (1 << (place * (32 / count) % 16)) as f32
+}
+
+/// One level of each word. It is masked where it lies in its half, which saves most shifts.
+#[inline(always)]
+fn level<S: Simd, const COUNT: usize>(simd: S, words: u32x16<S>, place: usize) -> f32x16<S> {
     let (bits, half) = (32 / COUNT, if place < COUNT / 2 { words } else { words >> 16 });
-    let shift = place * bits % 16;
-    let masked = half & u32x16::splat(simd, ((1 << bits) - 1) << shift);
-    let magnified: f32x16<S> = masked.bitcast::<i32x16<S>>().to_float();
-    magnified.mul_add(f32x16::splat(simd, ((1 << shift) as f32).recip()), minus_zero_points)
+    let masked = half & u32x16::splat(simd, ((1 << bits) - 1) << (place * bits % 16));
+    masked.bitcast::<i32x16<S>>().to_float()
 }
 
 fn streamed(
@@ -61,19 +58,27 @@ fn streamed(
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
-    let (count, padded_depth) = (matrix.levels_per_word(), matrix.blocks() * matrix.block_len);
-    for (padded, values) in scratch.chunks_mut(padded_depth).zip(left.chunks(matrix.depth)) {
-        padded[..values.len()].copy_from_slice(values);
-        padded[values.len()..].fill(0.0);
+    let (count, room) = (matrix.levels_per_word(), SUMMARY + matrix.block_len);
+    let shrinks: [f32; 8] =
+        std::array::from_fn(|place| magnification(place % count, count).recip());
+    let blocks = left.chunks(matrix.depth).flat_map(|row| row.chunks(matrix.block_len));
+    for (prepared, values) in scratch.chunks_mut(room).zip(blocks) {
+        let (summary, factors) = prepared.split_at_mut(SUMMARY);
+        summary.copy_from_slice(&[values.iter().sum(), values.iter().map(|it| it * it).sum()]);
+        factors[values.len()..].fill(0.0);
+        for (factors, values) in factors.chunks_mut(8).zip(values.chunks(8)) {
+            let each = factors.iter_mut().zip(values).zip(shrinks);
+            each.for_each(|((factor, value), by)| *factor = value * by);
+        }
     }
     let output = Output::new(output, matrix.columns);
     let cost = scratch.len() * PANEL / 2;
     cpu.for_each_range(matrix.columns.div_ceil(PANEL), cost, &|panels| {
         for panel in panels {
-            for (row, values) in scratch.chunks(padded_depth).enumerate() {
+            for (row, prepared) in scratch.chunks(matrix.blocks() * room).enumerate() {
                 let sums = dispatch!(cpu, simd => match count {
-                    8 => row_times_panel::<_, 8>(simd, matrix, values, lines, panel),
-                    _ => row_times_panel::<_, 4>(simd, matrix, values, lines, panel),
+                    8 => row_times_panel::<_, 8>(simd, matrix, prepared, lines, panel),
+                    _ => row_times_panel::<_, 4>(simd, matrix, prepared, lines, panel),
                 });
                 // SAFETY: the ranges of panels are disjoint.
                 unsafe { output.put(row, panel, &sums) };
@@ -82,31 +87,60 @@ fn streamed(
     });
 }
 
-/// `row` is padded to whole blocks.
+/// For each block, `prepared` has its [`SUMMARY`], and then each value over its magnification.
+///
+/// Taking the zero points off each block's sum is much faster than taking them off each level. But
+/// a large input then disturbs even the columns whose weight for it is zero. So where a result is
+/// small beside what was taken off, the panel is computed again the slower way.
 #[inline(always)]
 fn row_times_panel<S: Simd, const COUNT: usize>(
     simd: S,
     matrix: &BlockedMatrix,
-    row: &[f32],
+    prepared: &[f32],
     lines: &[Line],
     panel: usize,
 ) -> [f32; PANEL] {
+    const MOST_CANCELLATION: f32 = 1024.0;
+    let [sums, taken] = sum_blocks::<S, COUNT, false>(simd, matrix, prepared, lines, panel);
+    let is_sound = |(sum, taken): (&f32, f32)| (sum * MOST_CANCELLATION).powi(2) - taken >= 0.0;
+    if sums.iter().zip(taken).all(is_sound) {
+        return sums;
+    }
+    sum_blocks::<S, COUNT, true>(simd, matrix, prepared, lines, panel)[0]
+}
+
+/// Each column's sum, and that of the squares of what its zero points take off.
+#[inline(always)]
+fn sum_blocks<S: Simd, const COUNT: usize, const CENTRES_LEVELS: bool>(
+    simd: S,
+    matrix: &BlockedMatrix,
+    prepared: &[f32],
+    lines: &[Line],
+    panel: usize,
+) -> [[f32; PANEL]; 2] {
     let zero = f32x16::splat(simd, 0.0);
-    let mut total = zero;
-    for (block, values) in matrix.blocks_of(lines, panel).zip(row.chunks_exact(matrix.block_len)) {
-        let (mut sums, offsets) = ([zero; 2], -f32x16::simd_from(simd, *block.zero_points));
-        for (line, factors) in block.words.iter().zip(values.as_chunks::<COUNT>().0) {
+    let (mut total, mut taken) = (zero, zero);
+    let prepared = prepared.chunks_exact(SUMMARY + matrix.block_len);
+    for (block, prepared) in matrix.blocks_of(lines, panel).zip(prepared) {
+        let zero_points = f32x16::simd_from(simd, *block.zero_points);
+        let mut sums = [if CENTRES_LEVELS { zero } else { zero_points * -prepared[0] }, zero];
+        for (line, factors) in block.words.iter().zip(prepared[SUMMARY..].as_chunks::<COUNT>().0) {
             read_ahead(line);
             let words = u32x16::simd_from(simd, *line);
             for (place, &factor) in factors.iter().enumerate() {
-                let sum = &mut sums[place % 2];
-                *sum = centred::<S, COUNT>(simd, words, place, offsets)
-                    .mul_add(f32x16::splat(simd, factor), *sum);
+                let mut levels = level::<S, COUNT>(simd, words, place);
+                if CENTRES_LEVELS {
+                    levels -= zero_points * magnification(place, COUNT);
+                }
+                sums[place % 2] = levels.mul_add(f32x16::splat(simd, factor), sums[place % 2]);
             }
         }
-        total = (sums[0] + sums[1]).mul_add(f32x16::simd_from(simd, *block.scales), total);
+        let scales = f32x16::simd_from(simd, *block.scales);
+        total = (sums[0] + sums[1]).mul_add(scales, total);
+        let offsets = f32x16::simd_from(simd, *block.zero_points) * scales;
+        taken = (offsets * offsets).mul_add(f32x16::splat(simd, prepared[1]), taken);
     }
-    total.into()
+    [total.into(), taken.into()]
 }
 
 /// The columns that are expanded at a time: few enough for the L2 cache, and whole panels of any
@@ -169,8 +203,10 @@ fn expand<S: Simd, const COUNT: usize>(
             read_ahead(line);
             let words = u32x16::simd_from(simd, *line);
             for place in 0..COUNT {
+                let shrink = f32x16::splat(simd, magnification(place, COUNT).recip());
                 let weights: [f32; PANEL] =
-                    (centred::<S, COUNT>(simd, words, place, offsets) * scales).into();
+                    (level::<S, COUNT>(simd, words, place).mul_add(shrink, offsets) * scales)
+                        .into();
                 if row + place < depth {
                     for (part, weights) in weights.chunks_exact(part_len).enumerate() {
                         target[(part * depth + row + place) * width..][..weights.len()]
