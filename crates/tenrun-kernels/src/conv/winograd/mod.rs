@@ -188,11 +188,13 @@ impl Winograd {
             for index in range {
                 let (tile, target) =
                     (tile(index), shared.start().wrapping_add(index * self.inputs));
-                let is_even = dispatch_widest!(cpu, simd => {
-                    // SAFETY: each tile has its own row in each plane.
-                    let energy = unsafe { tile.gather(simd, self.side, target, planes[0]) };
-                    tile.is_even(simd, self.side, energy)
-                });
+                // SAFETY: each tile has its own row in each plane.
+                let is_even = unsafe {
+                    dispatch_widest!(cpu, simd => {
+                        let energy = tile.gather(simd, self.side, target, planes[0]);
+                        tile.is_even(simd, self.side, energy)
+                    })
+                };
                 is_uneven[index].store(!is_even, Relaxed);
             }
         });
