@@ -1,7 +1,9 @@
 //! Outputs that become the next call's inputs, and what those inputs start as.
 
-use tenrun_graph::{Extent, Fact, Port};
-use tenrun_tensor::{Shape, Tensor};
+use tenrun_graph::{Extent, Fact, Port, Signature, invalid};
+use tenrun_tensor::{ErrorKind, Shape, Tensor};
+
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub struct Carry {
@@ -9,6 +11,36 @@ pub struct Carry {
     pub input: usize,
     /// What the input starts as, and is again after a reset. `None` until the caller has given it.
     pub start: Option<Tensor>,
+}
+
+impl Carry {
+    /// A start of size 1 along each free axis was right if a call gives that shape back, since the
+    /// value then does not grow. A call on an empty input lengthens nothing, and so shows nothing.
+    pub fn judge_trial(
+        &self,
+        signature: &Signature,
+        inputs: &[Tensor],
+        results: &[Tensor],
+    ) -> Result<()> {
+        let is_kept = results[self.output].shape() == inputs[self.input].shape();
+        if is_kept && !inputs.iter().any(Tensor::is_empty) {
+            Ok(())
+        } else {
+            Err(self.unknown(signature))
+        }
+    }
+
+    /// Names this start as a likely cause of a trial's failure.
+    pub fn suspect(&self, signature: &Signature, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Invalid => invalid!("{error}; {}", self.unknown(signature)).into(),
+            _ => error,
+        }
+    }
+
+    fn unknown(&self, signature: &Signature) -> Error {
+        Error::UnknownStart { input: signature.inputs[self.input].to_string() }
+    }
 }
 
 /// The shape that a carried `input` starts with if nobody sets it, where that can be known.

@@ -136,8 +136,9 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
     /// A decoder's carried cache grows in place, as long as nobody reads its elements.
     ///
     /// An input that was set starts as it is now. Any other starts as zeros, and is empty along the
-    /// axis that each call lengthens. If the model does not show whether an axis grows, the input
-    /// must be set before the first call. [`reset`](Self::reset) goes back to the start.
+    /// axis that each call lengthens. If the graph does not show which axis grows, a first call
+    /// that changes the shape fails, and the input must be set. [`reset`](Self::reset) goes back to
+    /// the start.
     pub fn carry(&mut self, output: &str, input: &str) -> Result<()> {
         let mut parts = self.parts();
         let Parts { entry, call, .. } = &parts;
@@ -257,16 +258,30 @@ impl Parts<'_> {
     fn invoke(&mut self) -> Result<()> {
         let Self { model, entry, call, machine } = self;
         let Call { inputs, is_unset, outputs, is_alone, results, carries, .. } = call;
-        for carry in carries.iter_mut().filter(|carry| carry.start.is_none()) {
-            if is_unset[carry.input] {
-                let input = entry.signature.inputs[carry.input].to_string();
-                return Err(Error::UnknownStart { input });
-            }
-            carry.start = Some(inputs[carry.input].clone());
-        }
+        // Where a start is unknown, the call is a trial of the input as it stands.
+        let is_on_trial = |carry: &&Carry| carry.start.is_none() && is_unset[carry.input];
+        let before = carries.iter().find(is_on_trial).map(|_| machine.context.all_state().clone());
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
-        model.budget.scope(|| entry.call(&model.program, machine, &[], inputs, results))?;
+        let mut outcome =
+            model.budget.scope(|| entry.call(&model.program, machine, &[], inputs, results));
+        if let Some(state) = before {
+            let mut on_trial = carries.iter().filter(is_on_trial);
+            let judge = |carry: &Carry| carry.judge_trial(&entry.signature, inputs, results);
+            outcome = match outcome {
+                Ok(()) => on_trial.try_for_each(judge),
+                Err(error) => Err(on_trial
+                    .take(1)
+                    .fold(error, |error, it| it.suspect(&entry.signature, error))),
+            };
+            if outcome.is_err() {
+                *machine.context.all_state() = state;
+            }
+        }
+        outcome?;
+        for carry in carries.iter_mut().filter(|carry| carry.start.is_none()) {
+            carry.start = Some(inputs[carry.input].clone());
+        }
         for carry in carries.iter() {
             entry.check_input(&model.program, carry.input, &results[carry.output])?;
         }

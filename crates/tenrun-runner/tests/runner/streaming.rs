@@ -1,5 +1,6 @@
+use tenrun_graph::{Builder, Fact, Port};
 use tenrun_ops::{Build, Reduction};
-use tenrun_runner::Runner;
+use tenrun_runner::{Model, Runner};
 use tenrun_tensor::{DType, Tensor};
 
 use crate::{built, fixture};
@@ -83,4 +84,24 @@ fn a_start_that_cannot_be_known_is_asked_for_and_kept() {
     assert_eq!([step(&mut runner), step(&mut runner)], [&[2.0][..], &[2.0, 2.0]]);
     runner.reset();
     assert_eq!(step(&mut runner), [2.0]);
+}
+
+#[test]
+fn a_state_starts_at_zero_if_the_first_call_keeps_its_shape() {
+    let b = Builder::new();
+    let [sound, state] = [(); 2].map(|()| b.input(Fact::ranked(DType::F32, Some(1))));
+    // This fails on a sound of one sample, as a new runner has.
+    let frames = b.reduce(Reduction::Sum, b.reshape(sound, &[-1, 4]).unwrap(), &[1], false);
+    let next = b.add(state, frames.unwrap()).unwrap();
+    let port = |name, value| (Port::new(name, &b.fact(value)), value);
+    let inputs = vec![port("sound", sound), port("state", state)];
+    b.finish_signature("main", inputs, vec![port("next", next)]).unwrap();
+    let model = Model::new(b.finish(Default::default()), &Default::default()).unwrap();
+
+    let mut runner = model.runner("main").unwrap();
+    runner.carry("next", "state").unwrap();
+    runner.set_input("sound", [1f32; 4].into()).unwrap();
+    assert_eq!([step(&mut runner), step(&mut runner)], [[4.0], [8.0]]);
+    runner.reset();
+    assert_eq!(step(&mut runner), [4.0]);
 }
