@@ -260,19 +260,17 @@ impl Parts<'_> {
         let Call { inputs, is_unset, outputs, is_alone, results, carries, .. } = call;
         // Where a start is unknown, the call is a trial of the input as it stands.
         let is_on_trial = |carry: &&Carry| carry.start.is_none() && is_unset[carry.input];
-        let before = carries.iter().find(is_on_trial).map(|_| machine.context.all_state().clone());
+        let trial = carries.iter().find(is_on_trial);
+        let trial = trial.map(|first| (first, machine.context.all_state().clone()));
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
         let mut outcome =
             model.budget.scope(|| entry.call(&model.program, machine, &[], inputs, results));
-        if let Some(state) = before {
-            let mut on_trial = carries.iter().filter(is_on_trial);
+        if let Some((first, state)) = trial {
             let judge = |carry: &Carry| carry.judge_trial(&entry.signature, inputs, results);
             outcome = match outcome {
-                Ok(()) => on_trial.try_for_each(judge),
-                Err(error) => Err(on_trial
-                    .take(1)
-                    .fold(error, |error, it| it.suspect(&entry.signature, error))),
+                Ok(()) => carries.iter().filter(is_on_trial).try_for_each(judge),
+                Err(error) => Err(first.suspect(&entry.signature, error)),
             };
             if outcome.is_err() {
                 *machine.context.all_state() = state;

@@ -27,11 +27,12 @@ fn branch(node: &Node) -> Result<Vec<Value>> {
 /// either side, means the last.
 fn choose(node: &Node, first: i64, branches: &[usize]) -> Result<Vec<Value>> {
     ensure!(!branches.is_empty(), "there is no branch");
+    let index = node.raw(0)?;
     if let &[only] = branches {
         return node.scope.program.call(only, &node.all_raw()?[1..]);
     }
     let (lower, upper) = branches.split_at(branches.len() / 2);
-    let (index, middle) = (node.cast(node.raw(0)?, DType::U32)?, first + lower.len() as i64);
+    let (index, middle) = (node.cast(index, DType::U32)?, first + lower.len() as i64);
     node.conditional(node.binary(Compare::Less, index, middle)?, |is_lower| {
         if is_lower { choose(node, first, lower) } else { choose(node, middle, upper) }
     })

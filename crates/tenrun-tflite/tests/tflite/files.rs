@@ -98,3 +98,9 @@ fn inner_values_are_fetched_by_their_names() {
     graph.fetch(&["t2"]).unwrap();
     assert_eq!(graph.signatures().next().unwrap().outputs[0].name, "t2");
 }
+
+#[test]
+fn a_case_without_its_index_is_refused() {
+    let error = Importer::default().import(&open("tflite/case_without_index")).unwrap_err();
+    assert!(error.to_string().contains("input 0 is missing"), "{error}");
+}

@@ -19,7 +19,7 @@ struct Layer {
 }
 
 fn of_floats(node: &Node) -> Result<Value> {
-    refuse_inputs(node, 6..8, "a third layer")?;
+    refuse_third_layer(node, 6..8)?;
     let layer = |weights: usize| {
         let operands = [node.widen(node.input(weights)?)?];
         Layer::new(node, None, &operands, node.optional(weights + 1))
@@ -29,7 +29,7 @@ fn of_floats(node: &Node) -> Result<Value> {
 }
 
 fn of_levels(node: &Node) -> Result<Value> {
-    refuse_inputs(node, (8..11).chain([13]), "a third layer")?;
+    refuse_third_layer(node, (8..11).chain([13]))?;
     node.choice("quant_type", &[("int", ())])?;
     if node.get_or("weights_prepacked", 0i64)? > 0 {
         return Err(unsupported!("weights that are packed for another runtime are not supported"));
@@ -45,9 +45,9 @@ fn of_levels(node: &Node) -> Result<Value> {
     mix(node, layers, route(node, normalizes, weights)?)
 }
 
-fn refuse_inputs(node: &Node, mut at: impl Iterator<Item = usize>, what: &str) -> Result<()> {
+fn refuse_third_layer(node: &Node, mut at: impl Iterator<Item = usize>) -> Result<()> {
     match at.find(|&position| node.optional(position).is_some()) {
-        Some(position) => Err(unsupported!("input {position}, of {what}, is not supported")),
+        Some(position) => Err(unsupported!("input {position}, of a third layer, is not supported")),
         None => Ok(()),
     }
 }
