@@ -4,7 +4,7 @@
 
 use criterion::{Criterion, Throughput};
 use tenrun_kernels::integer::{self, Combination, Encoding, Input, Layer, Operands, Output};
-use tenrun_kernels::{Cpu, Epilogue, Filter, Pool, Window, WindowAxis};
+use tenrun_kernels::{Cpu, Epilogue, Filter, Window, WindowAxis};
 
 const LEVELS: Encoding = Encoding { scale: 0.1, zero_point: 3, signed: false };
 
@@ -72,7 +72,8 @@ fn elementwise(criterion: &mut Criterion, cpu: &Cpu) {
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
-    let shared = Some(Cpu::new(Pool::shared())).filter(|cpu| cpu.threads() > 1);
+    let pool = tenrun_threads::ThreadPool::shared();
+    let shared = Some(Cpu::new(&pool)).filter(|cpu| cpu.threads() > 1);
     for cpu in [Cpu::serial()].iter().chain(&shared) {
         layers(&mut criterion, cpu, 24);
         layers(&mut criterion, cpu, 125);

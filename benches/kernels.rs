@@ -11,7 +11,7 @@ use fearless_simd::Level;
 use fearless_simd::prelude::*;
 use tenrun_kernels::{
     BatchedGemm, Binary, ConvMethod, Convolution, Cpu, Epilogue, Filter, Matrix, Normalization,
-    Pool, Pooling, Unary, Window, WindowAxis,
+    Pooling, Unary, Window, WindowAxis,
 };
 
 /// Values that start on a cache line, as a tensor's do.
@@ -30,7 +30,7 @@ fn square_window(input: usize, kernel: usize, stride: usize) -> Window {
 
 struct Bench<'a> {
     criterion: &'a mut Criterion,
-    cpu: &'a Cpu,
+    cpu: &'a Cpu<'a>,
 }
 
 impl Bench<'_> {
@@ -227,7 +227,8 @@ impl Bench<'_> {
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
-    let mut cpus = vec![Cpu::serial(), Cpu::new(Pool::shared())];
+    let pool = tenrun_threads::ThreadPool::shared();
+    let mut cpus = vec![Cpu::serial(), Cpu::new(&pool)];
     cpus.dedup_by_key(|cpu| cpu.threads());
     for cpu in &cpus {
         let mut bench = Bench { criterion: &mut criterion, cpu };

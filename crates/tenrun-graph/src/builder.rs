@@ -6,7 +6,7 @@ use tenrun_tensor::{DType, Interrupt, LimitExceeded, Limits, Reservation, Tensor
 
 use crate::folding::{Folding, fold};
 use crate::graph::Entry;
-use crate::ir::{Action, Node, Value, Values};
+use crate::ir::{Action, Node, Place, Value, Values};
 use crate::{
     Constant, ErrorKind, Fact, Facts, Graph, Metadata, Operator, Port, Result, Signature, StateId,
     catching_panics, ensure, invalid, unsupported,
@@ -28,6 +28,7 @@ pub struct Builder {
     /// The nodes of the innermost open block.
     pub(crate) nodes: RefCell<Vec<Node>>,
     pub(crate) origin: RefCell<Arc<str>>,
+    pub(crate) place: Cell<Place>,
     pub(crate) depth: Cell<usize>,
     /// How many of the open loops are being built for a second or later time.
     pub(crate) nested_retries: Cell<usize>,
@@ -191,8 +192,9 @@ impl Builder {
 
     pub(crate) fn push(&self, action: Action, inputs: Vec<Value>, facts: Vec<Fact>) -> Vec<Value> {
         let outputs: Vec<_> = facts.into_iter().map(|fact| self.input(fact)).collect();
-        let name = self.origin.borrow().clone();
-        self.nodes.borrow_mut().push(Node { name, action, inputs, outputs: outputs.clone() });
+        let (name, place) = (self.origin.borrow().clone(), self.place.get());
+        let node = Node { name, action, place, inputs, outputs: outputs.clone() };
+        self.nodes.borrow_mut().push(node);
         outputs
     }
 

@@ -1,7 +1,10 @@
-use tenrun_kernels::{Cpu, Stop};
-use tenrun_tensor::{DType, Interrupt, Shape, Tensor, TensorList, Variant};
+use std::sync::Arc;
 
-use crate::Result;
+use tenrun_tensor::{DType, Interrupt, Shape, Tensor, TensorList, Variant};
+use tenrun_threads::{Stop, ThreadPool, Threads};
+
+use crate::backend::Session;
+use crate::{ErrorKind, Result};
 
 /// Buffers up to this size are all as good as each other.
 const SMALL_BYTES: usize = 256;
@@ -12,8 +15,11 @@ pub struct StateId(pub(crate) usize);
 
 /// What an operator may use while it runs. Each interpreter has its own.
 pub struct Context {
-    /// The threads, the instruction set and the stop check, for kernels.
-    pub cpu: Cpu,
+    pool: Option<Arc<ThreadPool>>,
+    stop: Stop,
+    /// What the device keeps for this interpreter, if the model has one.
+    #[doc(hidden)]
+    pub session: Option<Box<dyn Session>>,
     /// Whether some outputs of this call will be inputs of the next.
     #[doc(hidden)]
     pub is_carrying: bool,
@@ -25,10 +31,17 @@ pub struct Context {
 }
 
 impl Context {
-    /// A context without buffers or state.
-    pub fn new(cpu: Cpu) -> Self {
+    /// A context without buffers or state, which computes on `pool`.
+    pub fn new(pool: Arc<ThreadPool>) -> Self {
+        Self { pool: Some(pool), ..Self::serial() }
+    }
+
+    /// A context that computes on the calling thread.
+    pub fn serial() -> Self {
         let mut context = Self {
-            cpu,
+            pool: None,
+            stop: Stop::NEVER,
+            session: None,
             is_carrying: false,
             spare: Vec::new(),
             spare_maps: None,
@@ -45,13 +58,22 @@ impl Context {
         let interrupt = Interrupt::current();
         let is_watching = interrupt.is_some();
         let stop = interrupt.map(|it| Stop::when(move || it.has_fired()));
-        self.cpu.set_stop(stop.unwrap_or_default());
+        self.stop = stop.unwrap_or_default();
         is_watching
     }
 
-    /// A context that computes on the calling thread.
-    pub fn serial() -> Self {
-        Self::new(Cpu::serial())
+    /// The threads to compute on. They skip their tasks once the run is interrupted.
+    #[doc(hidden)]
+    #[inline]
+    pub fn threads(&self) -> Threads<'_> {
+        Threads { pool: self.pool.as_deref(), stop: &self.stop }
+    }
+
+    /// The device's [`session`](Self::session), for an operator that was placed there.
+    #[doc(hidden)]
+    pub fn device(&mut self) -> Result<&mut dyn Session> {
+        let missing = || crate::Error::new(ErrorKind::Internal, "the model has no device");
+        Ok(&mut **self.session.as_mut().ok_or_else(missing)?)
     }
 
     /// A tensor with unspecified elements, in recycled memory where some fits.
@@ -74,21 +96,6 @@ impl Context {
             tensor.reallocate(dtype, shape)?;
         }
         Ok(tensor)
-    }
-
-    /// Lends `work` the CPU and `len` floats with unspecified values.
-    pub fn with_scratch<R>(
-        &mut self,
-        len: usize,
-        work: impl FnOnce(&Cpu, &mut [f32]) -> R,
-    ) -> Result<R> {
-        if len == 0 {
-            return Ok(work(&self.cpu, &mut []));
-        }
-        let mut scratch = self.allocate(DType::F32, &[len].into())?;
-        let result = work(&self.cpu, scratch.as_mut_slice()?);
-        self.recycle(scratch);
-        Ok(result)
     }
 
     /// Keeps the memory of a dead tensor for later use, unless something else shares it.

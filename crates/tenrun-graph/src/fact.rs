@@ -185,6 +185,27 @@ impl<'a> Facts<'a> {
         Ok(self.value(index).map(Tensor::cast_to_vec).transpose()?)
     }
 
+    /// Gives `rule` these inputs with `others` put in at position `at`, as for an operator that has
+    /// absorbed those.
+    #[doc(hidden)]
+    pub fn with_inserted<T>(
+        &self,
+        at: usize,
+        others: &[Fact],
+        rule: impl FnOnce(&Facts) -> T,
+    ) -> T {
+        let (mut facts, mut values) = (self.facts.to_vec(), self.values.to_vec());
+        let at = at.min(facts.len());
+        values.resize(facts.len(), None);
+        facts.splice(at..at, others.iter().cloned());
+        values.splice(at..at, others.iter().map(|_| None));
+        let all = Facts::new(&facts, &values);
+        let outcome = rule(&all);
+        let own = all.consulted[..at].iter().chain(&all.consulted[at + others.len()..]);
+        own.zip(&self.consulted).for_each(|(asked, own)| own.set(own.get() || asked.get()));
+        outcome
+    }
+
     /// The inputs whose value was asked for.
     pub fn consulted(&self) -> impl Iterator<Item = usize> {
         (0..self.facts.len()).filter(|&index| self.consulted[index].get())

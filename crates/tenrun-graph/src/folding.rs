@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use tenrun_tensor::{Limits, Tensor};
+use tenrun_tensor::Limits;
 
-use crate::constant::SMALL;
-use crate::{
-    Constant, Context, ErrorKind, Fact, Operator, Result, catching_panics, evaluate, invalid,
-};
+use crate::constant::{SMALL, evaluate_on};
+use crate::{Constant, ErrorKind, Fact, Operator, Result};
 
 /// Which nodes a builder folds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,16 +56,10 @@ fn constants(
     inputs: Vec<Constant>,
     outputs: &[Fact],
 ) -> Result<Vec<Constant>> {
-    let steps = 1 + inputs.iter().map(Constant::steps).sum::<usize>();
-    let compute = move || -> Result<Vec<Tensor>> {
-        let tensors = inputs.iter().map(Constant::load).collect::<Result<Vec<_>>>()?;
-        catching_panics(|| evaluate(&*operator, &Vec::from_iter(&tensors), &mut Context::serial()))
-    };
     if let [only] = outputs
         && let Some(shape) = only.shape()
     {
-        let load = move || compute()?.pop().ok_or_else(|| invalid!("an output is missing"));
-        return Ok(vec![Constant::computed(only.dtype, shape, steps, load)?]);
+        return Ok(vec![Constant::folded(only.dtype, shape, operator, inputs)?]);
     }
-    Ok(compute()?.into_iter().map(Constant::from).collect())
+    Ok(evaluate_on(&*operator, &inputs)?.into_iter().map(Constant::from).collect())
 }

@@ -1,6 +1,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::ir::{Block, Value, Values};
+use crate::ir::{Block, Place, Value, Values};
 use crate::{Metadata, Port, Result, Signature, ensure, invalid};
 
 /// A whole model, lowered: what an importer gives and a runner takes.
@@ -15,6 +15,8 @@ pub struct Graph {
     pub initializer: Block,
     #[doc(hidden)]
     pub metadata: Metadata,
+    /// The only place whose nodes rules are offered.
+    pub(crate) focus: Option<Place>,
 }
 
 /// A signature and the block that computes it.
@@ -74,6 +76,15 @@ impl Graph {
             }
         }
         Ok(())
+    }
+
+    /// Runs a back end's `pass`, whose rules see only the nodes at `place`.
+    #[doc(hidden)]
+    pub fn focusing_on<T>(&mut self, place: Place, pass: impl FnOnce(&mut Self) -> T) -> T {
+        self.focus = Some(place);
+        let outcome = pass(self);
+        self.focus = None;
+        outcome
     }
 
     /// The initializer, then each signature's block.

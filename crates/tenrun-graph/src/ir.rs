@@ -10,7 +10,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 pub use crate::graph::Entry;
-use crate::{Constant, Fact, Operator};
+use crate::{Constant, Fact, Operator, Role};
 
 /// A tensor in a graph: an input, a constant, or a node's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -68,8 +68,17 @@ pub struct Node {
     /// The name of the model's node that this was lowered from.
     pub name: Arc<str>,
     pub action: Action,
+    pub place: Place,
     pub inputs: Vec<Value>,
     pub outputs: Vec<Value>,
+}
+
+/// Where a node runs, and so where its outputs are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Place {
+    #[default]
+    Host,
+    Device,
 }
 
 /// What a node does.
@@ -99,6 +108,10 @@ impl Node {
 
     pub fn is<O: Operator>(&self) -> bool {
         self.downcast::<O>().is_some()
+    }
+
+    pub fn role(&self) -> Role {
+        self.operator().map_or(Role::Other, |operator| operator.role())
     }
 
     pub fn operator_name(&self) -> &str {

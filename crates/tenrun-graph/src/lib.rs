@@ -4,6 +4,8 @@
 //! operator; `tenrun-ops` has the built-in ones, and users add theirs through the same trait.
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
+pub mod backend;
 mod builder;
 mod constant;
 mod context;
@@ -14,6 +16,7 @@ mod error;
 mod fact;
 mod folding;
 mod graph;
+mod identity;
 #[doc(hidden)]
 pub mod ir;
 mod operator;
@@ -21,6 +24,7 @@ mod panics;
 mod reach;
 #[doc(hidden)]
 pub mod rewrite;
+mod role;
 mod signature;
 mod summary;
 
@@ -32,11 +36,15 @@ pub use dim::Dim;
 pub use error::{Error, Result};
 pub use fact::{Content, Fact, Facts};
 pub use graph::Graph;
+#[doc(hidden)]
+pub use identity::Identity;
 pub use ir::Value;
-pub use operator::{Bound, Memory, Operator, evaluate};
+pub use operator::{Memory, Operator, evaluate};
 #[doc(hidden)]
 pub use panics::catching_panics;
 pub use reach::{OutputAxis, Reach};
+pub use role::Role;
 pub use signature::{Extent, Port, Signature};
 pub use summary::{Metadata, Summary};
 pub use tenrun_tensor::ErrorKind;
+pub use tenrun_threads::ThreadPool;

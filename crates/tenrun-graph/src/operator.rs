@@ -1,11 +1,9 @@
 use std::any::Any;
 use std::fmt::Debug;
-use std::sync::Arc;
 
-use tenrun_kernels::Cpu;
 use tenrun_tensor::{DType, Interrupt, Tensor};
 
-use crate::{Constant, Context, Fact, Facts, OutputAxis, Reach, Result, invalid, unsupported};
+use crate::{Context, Fact, Facts, OutputAxis, Reach, Result, Role, invalid, unsupported};
 
 /// One kind of computation: a shape rule and an evaluation.
 ///
@@ -76,6 +74,16 @@ pub trait Operator: Any + Debug + Send + Sync {
         Err(unsupported!("cannot work in place"))
     }
 
+    /// What kind of work it does, which lets passes move, merge and place it.
+    fn role(&self) -> Role {
+        Role::Other
+    }
+
+    /// Whether elements of an input may come out unchanged but for their sign, as from a maximum.
+    fn may_pass_on(&self) -> bool {
+        !self.role().is_arithmetic()
+    }
+
     /// Whether it uses state or chance. Such nodes keep their order, and are never folded or dropped.
     fn is_stateful(&self) -> bool {
         false
@@ -91,15 +99,10 @@ pub trait Operator: Any + Debug + Send + Sync {
     ///
     /// The answer has an entry for each input; those left off at the end are [`Reach::Whole`].
     /// `inputs` have passed [`infer`](Self::infer). Scoring relies on this to put rows in one batch,
-    /// so an operator that says nothing makes them run one by one.
-    fn reach(&self, _inputs: &Facts, _axis: OutputAxis) -> Option<Vec<Reach>> {
-        None
-    }
-
-    /// Whether the only output consists of elements of the first input, which may have any type,
-    /// and is never looked at to choose them.
-    fn only_picks(&self) -> bool {
-        false
+    /// so an operator that says nothing, and whose [role](Self::role) is not elementwise, makes
+    /// them run one by one.
+    fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
+        self.role().is_elementwise().then(|| axis.elementwise(inputs))?
     }
 
     /// Whether constant inputs may be folded before the passes have seen the node.
@@ -110,19 +113,6 @@ pub trait Operator: Any + Debug + Send + Sync {
     /// The only output, if the inputs' shapes alone decide it.
     fn value_from_shapes(&self, _inputs: &[Fact]) -> Option<Tensor> {
         None
-    }
-
-    /// A faster operator that has absorbed some constant inputs, such as packed weights.
-    ///
-    /// It is called once, after all passes. Both slices have an entry for each input. Nodes with
-    /// the same constants may share the result, so it must be right for inputs of any shape.
-    fn bind(
-        &self,
-        _inputs: &[Fact],
-        _constants: &[Option<&Constant>],
-        _cpu: &Cpu,
-    ) -> Result<Option<Bound>> {
-        Ok(None)
     }
 
     /// The floating-point operations of one evaluation, where they are what takes the time.
@@ -144,15 +134,6 @@ pub enum Memory {
     View,
     /// The operator assigns all outputs itself.
     Assigned,
-}
-
-/// The result of [`Operator::bind`].
-#[derive(Clone, Debug)]
-pub struct Bound {
-    /// The replacement.
-    pub operator: Arc<dyn Operator>,
-    /// The positions of the inputs that it still takes.
-    pub inputs: Vec<usize>,
 }
 
 /// Runs one operator outside a graph.

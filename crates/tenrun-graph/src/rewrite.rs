@@ -6,11 +6,13 @@ use std::ops::Deref;
 use tenrun_tensor::Interrupt;
 
 pub use crate::folding::Folding;
-use crate::ir::{Block, Node, Value};
+use crate::ir::{Block, Node, Place, Value};
 use crate::{Builder, Graph, Operator, Result};
 
 /// Looks at a node and what feeds it. To replace the node, it builds new ones and returns their
 /// values, one for each output; whatever it built is dropped if it returns `None`.
+///
+/// What it builds has the node's place, and it sees no producer in another.
 pub type Rule<'a> = dyn FnMut(&Rewriter, &Node) -> Result<Option<Vec<Value>>> + 'a;
 
 /// Applies `rule` to each operator node in order, and removes the nodes that replacements orphan.
@@ -20,7 +22,7 @@ pub fn rewrite(graph: &mut Graph, folding: Folding, rule: &mut Rule) -> Result<(
     // Replacements are as lenient as the branches that they may sit in.
     builder.depth.set(1);
     builder.values.replace(std::mem::take(&mut graph.values));
-    let mut rewriter = Rewriter { builder, ..Rewriter::default() };
+    let mut rewriter = Rewriter { builder, focus: graph.focus, ..Rewriter::default() };
     graph.blocks().for_each(|block| rewriter.count_reads(block));
     let outcome = graph.blocks_mut().try_for_each(|block| rewriter.sweep(block, rule));
     graph.values = rewriter.builder.values.into_inner();
@@ -31,6 +33,7 @@ pub fn rewrite(graph: &mut Graph, folding: Folding, rule: &mut Rule) -> Result<(
 #[derive(Default)]
 pub struct Rewriter {
     builder: Builder,
+    focus: Option<Place>,
     reads: Vec<usize>,
     replacements: HashMap<Value, Value>,
     open: OpenBlock,
@@ -52,9 +55,9 @@ impl Deref for Rewriter {
 }
 
 impl Rewriter {
-    /// The node that makes `value`, if it is in the current block.
+    /// The node that makes `value`, if it is in the current block and place.
     pub fn producer(&self, value: Value) -> Option<&Node> {
-        self.open.nodes[*self.open.producers.get(&value)?].as_ref()
+        self.producer_anywhere(value).filter(|node| node.place == self.place.get())
     }
 
     /// The operator that makes `value` and its inputs, if it is an `O`.
@@ -73,6 +76,10 @@ impl Rewriter {
         self.reads.get(value.index()).copied().unwrap_or(0)
     }
 
+    fn producer_anywhere(&self, value: Value) -> Option<&Node> {
+        self.open.nodes[*self.open.producers.get(&value)?].as_ref()
+    }
+
     fn count_reads(&mut self, block: &Block) {
         block.outputs.iter().for_each(|&value| *self.reads_mut(value) += 1);
         for node in &block.nodes {
@@ -88,7 +95,10 @@ impl Rewriter {
             self.update(&mut node.inputs);
             node.blocks_mut().iter_mut().try_for_each(|nested| self.sweep(nested, rule))?;
             self.builder.origin.replace(node.name.clone());
-            let outcome = if node.operator().is_some() { rule(self, &node) } else { Ok(None) };
+            self.builder.place.set(node.place);
+            let is_offered =
+                node.operator().is_some() && self.focus.is_none_or(|place| place == node.place);
+            let outcome = if is_offered { rule(self, &node) } else { Ok(None) };
             let built = self.builder.nodes.take();
             match outcome.map_err(|error| error.in_node(&node.name, node.operator_name()))? {
                 Some(outputs) => self.replace(node, built, &outputs),
@@ -129,7 +139,7 @@ impl Rewriter {
     fn release(&mut self, mut values: Vec<Value>) {
         while let Some(value) = values.pop() {
             *self.reads_mut(value) -= 1;
-            let is_orphan = self.producer(value).is_some_and(|node| {
+            let is_orphan = self.producer_anywhere(value).is_some_and(|node| {
                 node.operator().is_some_and(|operator| !operator.is_stateful())
                     && node.outputs.iter().all(|&output| self.read_count(output) == 0)
             });

@@ -106,6 +106,13 @@ impl Blob {
         self.length == 0
     }
 
+    /// A number for the file or memory that this is a part of, and the offset in it. Two blobs with
+    /// one position start with the same bytes.
+    #[doc(hidden)]
+    pub fn position(&self) -> [usize; 2] {
+        [Arc::as_ptr(&self.backing).addr(), self.start]
+    }
+
     /// The bytes in `range`, if it lies within this blob.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {

@@ -1,11 +1,11 @@
 //! What every kernel runs on, and how work is cut into tasks.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::pool::Task;
+use tenrun_threads::{Stop, Task, ThreadPool, Threads};
+
+use crate::Isa;
 use crate::shared_slice::SharedSlice;
-use crate::{Isa, Pool, Stop};
 
 /// The least work worth handing to another thread, in simple operations on one element.
 const MIN_TASK_COST: usize = 1 << 14;
@@ -18,12 +18,11 @@ const TASKS_PER_THREAD: usize = 8;
 type Job<'a> = &'a (dyn Fn(&Cpu, usize, &mut [f32]) + Sync);
 
 /// An instruction set, threads and a stop condition: the first argument of every kernel.
-#[derive(Clone, Debug)]
-pub struct Cpu {
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu<'a> {
     /// Always one that this CPU has, which kernels rely on for safety.
     isa: Isa,
-    pool: Option<Arc<Pool>>,
-    stop: Stop,
+    threads: Threads<'a>,
 }
 
 /// An instruction set that this CPU has.
@@ -36,15 +35,21 @@ impl Available {
     }
 }
 
-impl Cpu {
-    /// Computes on `pool`, with the instruction set of [`Isa::detect`].
-    pub fn new(pool: Arc<Pool>) -> Self {
-        Self { pool: Some(pool), ..Self::serial() }
+impl<'a> Cpu<'a> {
+    /// Computes on `threads`, with the instruction set of [`Isa::detect`].
+    #[inline]
+    pub fn on(threads: Threads<'a>) -> Self {
+        Self { isa: Isa::detect(), threads }
+    }
+
+    /// Computes on `pool`, and never stops early.
+    pub fn new(pool: &'a ThreadPool) -> Self {
+        Self::on(Threads::of(pool))
     }
 
     /// Computes on the caller's thread alone.
     pub fn serial() -> Self {
-        Self { isa: Isa::detect(), pool: None, stop: Stop::default() }
+        Self::on(Threads::SERIAL)
     }
 
     /// Uses `isa`, or the widest available set if that is narrower.
@@ -53,19 +58,14 @@ impl Cpu {
         Self { isa: isa.min(Isa::detect()), ..self }
     }
 
-    /// Sets the condition on which kernels skip the rest of their work.
-    pub fn set_stop(&mut self, stop: Stop) {
-        self.stop = stop;
-    }
-
     /// The condition on which kernels skip the rest of their work.
-    pub fn stop(&self) -> &Stop {
-        &self.stop
+    pub fn stop(&self) -> &'a Stop {
+        self.threads.stop
     }
 
     /// How many threads share a job.
     pub fn threads(&self) -> usize {
-        self.pool.as_ref().map_or(1, |pool| pool.threads())
+        self.threads.count()
     }
 
     /// The instruction set in use.
@@ -138,7 +138,7 @@ impl Cpu {
         let even = count.is_multiple_of(threads) || count > 4 * threads;
         let tasks = self.task_count(count.saturating_mul(cost_per_job)).min(count);
         if tasks < 2 || !even {
-            let unstopped = (0..count).take_while(|_| !self.stop.holds());
+            let unstopped = (0..count).take_while(|_| !self.stop().holds());
             return unstopped.for_each(|index| job(self, index, &mut scratch[..room]));
         }
         self.for_each_lone_job(count, cost_per_job, scratch, room, job);
@@ -155,7 +155,7 @@ impl Cpu {
         job: Job<'_>,
     ) {
         let tasks = self.task_count(count.saturating_mul(cost_per_job)).min(count);
-        let alone = Self { isa: self.isa, pool: None, stop: self.stop.clone() };
+        let alone = Self { threads: Threads { pool: None, ..self.threads }, ..*self };
         let scratch = SharedSlice::new(scratch);
         self.run(tasks, &|task, thread| {
             // SAFETY: no two tasks that run at once have the same thread index.
@@ -174,15 +174,7 @@ impl Cpu {
 
     /// Like [`Cpu::for_each_index`], and also tells each task which thread it is on.
     pub(crate) fn run(&self, count: usize, task: Task<'_>) {
-        let unless_stopped = |index, thread| {
-            if !self.stop.holds() {
-                task(index, thread);
-            }
-        };
-        match &self.pool {
-            Some(pool) => pool.run(count, &unless_stopped),
-            None => (0..count).for_each(|index| unless_stopped(index, 0)),
-        }
+        self.threads.run(count, task);
     }
 }
 

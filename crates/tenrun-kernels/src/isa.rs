@@ -1,7 +1,7 @@
 //! The instruction sets that kernels are compiled for.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 use fearless_simd::Level;
 
@@ -20,25 +20,28 @@ pub enum Isa {
     Amx,
 }
 
+const ALL: [Isa; 5] = [Isa::Portable, Isa::Avx2, Isa::Skylake, Isa::Avx512, Isa::Amx];
+
 impl Isa {
     /// The set that kernels use unless told otherwise: the widest of [`Isa::available`].
+    #[inline]
     pub fn detect() -> Self {
-        Self::available().last().copied().unwrap_or(Self::Portable)
+        static WIDEST: LazyLock<Isa> = LazyLock::new(Isa::widest_allowed);
+        *WIDEST
     }
 
     /// The sets that this CPU has, narrowest first, up to the one that `TENRUN_ISA` names.
     pub fn available() -> &'static [Self] {
-        const ALL: [Isa; 5] = [Isa::Portable, Isa::Avx2, Isa::Skylake, Isa::Avx512, Isa::Amx];
-        static WIDEST: OnceLock<Isa> = OnceLock::new();
-        let widest = WIDEST.get_or_init(|| {
-            let asked = std::env::var("TENRUN_ISA").unwrap_or_default();
-            let cap = ALL.into_iter().find(|isa| isa.name().eq_ignore_ascii_case(asked.trim()));
-            match (cap.unwrap_or(Self::Amx), Self::widest_vectors()) {
-                (Self::Amx, Self::Avx512) if obtain_matrix_unit() => Self::Amx,
-                (cap, vectors) => cap.min(vectors),
-            }
-        });
-        &ALL[..=*widest as usize]
+        &ALL[..=Self::detect() as usize]
+    }
+
+    fn widest_allowed() -> Self {
+        let asked = std::env::var("TENRUN_ISA").unwrap_or_default();
+        let cap = ALL.into_iter().find(|isa| isa.name().eq_ignore_ascii_case(asked.trim()));
+        match (cap.unwrap_or(Self::Amx), Self::widest_vectors()) {
+            (Self::Amx, Self::Avx512) if obtain_matrix_unit() => Self::Amx,
+            (cap, vectors) => cap.min(vectors),
+        }
     }
 
     /// The name that `TENRUN_ISA` knows this set by.

@@ -10,6 +10,8 @@ mod containers;
 mod elementwise;
 mod image;
 mod indexing;
+#[doc(hidden)]
+pub mod internals;
 mod ml;
 mod movement;
 mod nn;

@@ -6,11 +6,9 @@ use std::collections::{HashMap, HashSet};
 
 use tenrun_graph::ir::{Block, Node};
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
-use tenrun_graph::{Graph, Result, Value};
-use tenrun_ops::*;
+use tenrun_graph::{Graph, Result, Role, Value};
+use tenrun_ops::Build;
 use tenrun_tensor::DType;
-
-use crate::quantized::rearranges;
 
 pub fn widen(graph: &mut Graph) -> Result<()> {
     let plan = Plan::new(graph);
@@ -56,7 +54,7 @@ impl Plan {
         for node in &nodes {
             let Some(&first) = node.inputs.first() else { continue };
             if matches!(dtype(first), DType::F16 | DType::BF16)
-                && (computes(node) || moves(node) && plan.widened.contains(&first))
+                && (node.role().is_arithmetic() || follows(node) && plan.widened.contains(&first))
             {
                 plan.widened.extend(&node.outputs);
             }
@@ -72,9 +70,9 @@ impl Plan {
             seen_rounded.insert(output);
             *reads.entry(output).or_default() += 1;
         }
-        for node in nodes.iter().rev().filter(|node| !node.is::<ShapeOf>()) {
-            let passes_on =
-                picks(node) && node.outputs.iter().any(|output| seen_rounded.contains(output));
+        for node in nodes.iter().rev().filter(|node| node.role() != Role::Measures) {
+            let passes_on = node.operator().is_some_and(|operator| operator.may_pass_on())
+                && node.outputs.iter().any(|output| seen_rounded.contains(output));
             for &input in &node.inputs {
                 *reads.entry(input).or_default() += node.outputs.len().max(1);
                 if passes_on || !plan.widens(node) || dtype(input) != dtype(node.inputs[0]) {
@@ -101,40 +99,7 @@ fn widened(graph: &Rewriter, value: Value, wide: &mut HashMap<Value, Value>) -> 
     Ok(cast)
 }
 
-fn computes(node: &Node) -> bool {
-    node.is::<Conv>()
-        || node.is::<ConvTranspose>()
-        || node.is::<MatMul>()
-        || node.is::<Pool>()
-        || node.is::<Softmax>()
-        || node.is::<LayerNorm>()
-        || node.is::<Reduce>()
-        || node.is::<Unary>()
-        || node.is::<Binary>()
-}
-
-fn moves(node: &Node) -> bool {
-    rearranges(node)
-        || node.is::<Concat>()
-        || node.is::<Pad>()
-        || node.is::<Resize>()
-        || node.is::<ShapeOf>()
-        || node.is::<Slice>()
-        || node.is::<Split>()
-}
-
-/// Whether elements of an input may come out unchanged, apart from their sign.
-fn picks(node: &Node) -> bool {
-    use Unary::{Abs, Clamp, Elu, Identity, LeakyRelu, Neg, Relu};
-    moves(node)
-        || matches!(
-            node.downcast(),
-            Some(Identity | Abs | Neg | Relu | Clamp { .. } | LeakyRelu { .. } | Elu { .. })
-        )
-        || matches!(node.downcast(), Some(Binary::Min | Binary::Max | Binary::PRelu))
-        || matches!(node.downcast(), Some(Pool { pooling: Pooling::Max, .. }))
-        || matches!(
-            node.downcast(),
-            Some(Reduce { reduction: Reduction::Min | Reduction::Max, .. })
-        )
+/// Whether `node` is worth widening only where its input is wide already.
+fn follows(node: &Node) -> bool {
+    node.role().only_moves() || matches!(node.role(), Role::Measures | Role::Resamples)
 }

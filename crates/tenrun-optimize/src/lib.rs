@@ -1,4 +1,5 @@
-//! The passes that make a graph faster, one to a file. This crate is internal to tenrun.
+//! The passes that suit any back end, one to a file, and the placing of nodes. This crate is
+//! internal to tenrun.
 //!
 //! Each pass is one linear sweep. None assumes a size that is not a fact, and none fuses away a
 //! value that something else reads.
@@ -6,37 +7,64 @@
 
 mod activations;
 mod attention;
-mod caches;
+mod binding;
 mod constants;
 mod dead_code;
 mod epilogue;
 mod half_precision;
 mod layer_norm;
-mod matching;
-mod pack;
+pub mod matching;
 mod padding;
-mod quantized;
+mod placement;
 mod repeats;
 mod row_updates;
 mod rows;
-mod separable;
 mod simplify;
+mod transfers;
 mod transposes;
 
+pub use binding::bind;
+pub use constants::fold_early;
 pub use dead_code::remove_dead_code;
-pub use pack::pack_weights;
+pub use placement::place;
 pub use rows::Outline;
+use tenrun_graph::backend::{Backend, Pass, Stage};
+use tenrun_graph::ir::Place;
 use tenrun_graph::{Graph, Result};
 
-type Pass = fn(&mut Graph) -> Result<()>;
+/// What a model runs on.
+#[derive(Clone, Copy, Debug)]
+pub struct Backends<'a> {
+    /// Takes every node that the device does not.
+    pub host: &'a dyn Backend,
+    /// Has memory of its own.
+    pub device: Option<&'a dyn Backend>,
+}
 
-const PASSES: &[(&str, Pass)] = &[
+impl<'a> Backends<'a> {
+    fn all(self) -> impl Iterator<Item = (Place, &'a dyn Backend)> {
+        self.device
+            .map(|device| (Place::Device, device))
+            .into_iter()
+            .chain([(Place::Host, self.host)])
+    }
+
+    fn run_passes(self, stage: Stage, graph: &mut Graph) -> Result<()> {
+        self.all().try_for_each(|(place, backend)| {
+            graph.focusing_on(place, |graph| run(backend.passes(stage), graph))
+        })
+    }
+}
+
+/// These decide which operators there are to place.
+const BEFORE_PLACING: &[(&str, Pass)] = &[
     ("fold constants, but not quantized weights", constants::fold_early),
     ("widen half precision", half_precision::widen),
     ("recognize attention", attention::recognize),
-    ("grow caches in place", caches::grow_in_place),
     ("cancel transposes", transposes::cancel),
-    ("form integer operators", quantized::form),
+];
+
+const FUSION: &[(&str, Pass)] = &[
     ("fold constants", constants::fold),
     ("simplify", simplify::simplify),
     ("recognize row updates", row_updates::recognize),
@@ -44,17 +72,26 @@ const PASSES: &[(&str, Pass)] = &[
     ("recognize layer normalization", layer_norm::recognize),
     ("absorb padding", padding::absorb),
     ("fuse epilogues", epilogue::fuse),
-    ("fuse integer epilogues", quantized::fuse),
-    ("join separable convolutions", separable::join),
-    ("compute each size once", repeats::merge),
 ];
 
-/// Runs all passes.
-pub fn optimize(graph: &mut Graph) -> Result<()> {
+/// These take what the back ends have left.
+const LAST: &[(&str, Pass)] = &[("compute each size once", repeats::merge)];
+
+/// Runs all passes, the back ends' too, and gives each node its [`place`].
+pub fn optimize(graph: &mut Graph, backends: Backends) -> Result<()> {
     remove_dead_code(graph);
-    for (name, pass) in PASSES {
-        tracing::debug_span!("pass", name).in_scope(|| pass(graph))?;
-    }
+    run(BEFORE_PLACING, graph)?;
+    place(graph, backends);
+    backends.run_passes(Stage::BeforeFolding, graph)?;
+    run(FUSION, graph)?;
+    backends.run_passes(Stage::AfterFusion, graph)?;
+    run(LAST, graph)?;
     remove_dead_code(graph);
     Ok(())
+}
+
+fn run(passes: &[(&str, Pass)], graph: &mut Graph) -> Result<()> {
+    passes
+        .iter()
+        .try_for_each(|(name, pass)| tracing::debug_span!("pass", name).in_scope(|| pass(graph)))
 }

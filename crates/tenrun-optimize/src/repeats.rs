@@ -2,12 +2,9 @@
 
 use std::collections::HashMap;
 
-use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
-use tenrun_graph::{Fact, Graph, Result, Value};
-use tenrun_ops::{
-    Binary, Build, Cast, Concat, Gather, Reshape, ShapeOf, Slice, Squeeze, Unsqueeze,
-};
+use tenrun_graph::{Fact, Graph, Result, Role, Value};
+use tenrun_ops::Build;
 
 /// No shape is longer.
 const LONGEST: usize = 8;
@@ -22,12 +19,12 @@ enum Operand {
 pub fn merge(graph: &mut Graph) -> Result<()> {
     let mut seen = HashMap::new();
     rewrite(graph, Folding::All, &mut |graph, node| {
-        let (true, &[output]) = (handles_sizes(node), &node.outputs[..]) else { return Ok(None) };
-        if !is_short(&graph.fact(output)) {
+        let &[output] = &node.outputs[..] else { return Ok(None) };
+        if node.role() == Role::Other || node.is_stateful() || !is_short(&graph.fact(output)) {
             return Ok(None);
         }
         let operands = Vec::from_iter(node.inputs.iter().map(|&input| operand(graph, input)));
-        // The `Debug` text of these operators shows all their fields.
+        // The `Debug` text of an operator with a role shows all its settings.
         let earlier = seen.entry((format!("{:?}", node.action), operands)).or_insert(output);
         // One from another block, or one that has gone, is of no use.
         if graph.producer(*earlier).is_none() {
@@ -45,16 +42,4 @@ fn operand(graph: &Rewriter, value: Value) -> Operand {
 
 fn is_short(fact: &Fact) -> bool {
     fact.dtype.is_integer() && fact.element_count().known().is_some_and(|count| count <= LONGEST)
-}
-
-fn handles_sizes(node: &Node) -> bool {
-    node.is::<ShapeOf>()
-        || node.is::<Gather>()
-        || node.is::<Slice>()
-        || node.is::<Squeeze>()
-        || node.is::<Unsqueeze>()
-        || node.is::<Reshape>()
-        || node.is::<Concat>()
-        || node.is::<Cast>()
-        || node.is::<Binary>()
 }

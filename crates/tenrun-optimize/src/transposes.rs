@@ -7,10 +7,8 @@ use std::sync::Arc;
 
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
-use tenrun_graph::{Dim, Graph, Operator, Result, Value};
+use tenrun_graph::{Dim, Graph, Operator, Result, Role, Value};
 use tenrun_ops::*;
-
-use crate::quantized::has_one_scale;
 
 pub fn cancel(graph: &mut Graph) -> Result<()> {
     rewrite(graph, Folding::All, &mut |graph, node| {
@@ -97,14 +95,22 @@ impl Push<'_> {
         let Self { graph, node, order } = *self;
         let (same, all, mut rest) =
             (node.operator()?.clone(), node.inputs.len(), node.inputs[1..].to_vec());
-        if is_elementwise(node) {
+        if node.role().is_elementwise() {
             return Some((same, all, Vec::new()));
         }
-        if let Some(Concat { axis }) = node.downcast() {
-            return Some((Arc::new(Concat { axis: self.source_axis(*axis)? }), all, Vec::new()));
+        if let Some(&Concat { axis }) = node.downcast() {
+            // A cache looks small while its length is unknown, but would be copied for each token.
+            let may_grow = |&part: &Value| {
+                let len = internals::axis_size(&graph.fact(part), axis);
+                graph.made_by::<Transpose>(part).is_none() && len.is_ok_and(|it| it == Dim::Unknown)
+            };
+            let axis = self.source_axis(axis).filter(|_| !node.inputs.iter().any(may_grow))?;
+            return Some((Arc::new(Concat { axis }), all, Vec::new()));
         }
         graph.made_by::<Transpose>(node.inputs[0])?;
-        if node.is::<DynamicQuantize>() || has_one_scale(graph, node) {
+        let has_one_scale =
+            rest.first().is_none_or(|&it| graph.fact(it).element_count() == 1.into());
+        if node.role() == Role::Converts && has_one_scale || node.is::<DynamicQuantize>() {
             return Some((same, 1, rest));
         }
         if let Some(&Split { axis, parts }) = node.downcast() {
@@ -178,15 +184,6 @@ impl Push<'_> {
         let axes = self.graph.known_ints(axes)?.into_iter().map(|axis| self.source_axis(axis));
         Some(self.graph.ints(&axes.collect::<Option<Vec<_>>>()?))
     }
-}
-
-fn is_elementwise(node: &Node) -> bool {
-    node.is::<Unary>()
-        || node.is::<Binary>()
-        || node.is::<Cast>()
-        || node.is::<Classify>()
-        || node.is::<Compare>()
-        || node.is::<Select>()
 }
 
 fn inverse(order: &[usize]) -> Vec<usize> {

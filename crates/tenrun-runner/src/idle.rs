@@ -1,7 +1,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tenrun_kernels::PerProcess;
 use tenrun_tensor::Tensor;
+use tenrun_threads::PerProcess;
 
 use crate::machine::Machine;
 

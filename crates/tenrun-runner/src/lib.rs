@@ -23,3 +23,4 @@ pub use model::{Model, Options};
 pub use outputs::{NamedTensor, Outputs};
 pub use profile::StepProfile;
 pub use signature_runner::{Runner, SignatureRunner};
+pub use tenrun_graph::ThreadPool;

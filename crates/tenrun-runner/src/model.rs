@@ -1,13 +1,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tenrun_graph::{Constant, Graph, Metadata, Signature};
-use tenrun_kernels::{Cpu, Pool};
+use tenrun_cpu::CpuBackend;
+use tenrun_graph::backend::Backend;
+use tenrun_graph::{Constant, Graph, Metadata, Signature, ThreadPool};
+use tenrun_optimize::Backends;
 use tenrun_tensor::{Budget, ErrorKind, Tensor, TensorList, TensorMap, Variant};
 
 use crate::entry::{Entry, output_position};
 use crate::idle::IdleMachines;
-use crate::machine::Machine;
+use crate::machine::{Hardware, Machine};
 use crate::program::{Compiler, Program};
 use crate::{Error, Interpreter, Outputs, Result, Runner, SignatureRunner};
 
@@ -18,13 +20,18 @@ pub struct Options {
     /// The threads that one call may use, the caller's included. By default, all models share one
     /// pool with a thread for each core.
     pub threads: Option<usize>,
+    /// Threads to share with other models. [`threads`](Self::threads) then counts for nothing.
+    pub pool: Option<Arc<ThreadPool>>,
     /// Whether to fold and fuse. Turning it off helps to find where a result goes wrong.
     pub optimize: bool,
+    /// Runs the nodes that it supports, and leaves the rest to the CPU.
+    #[doc(hidden)]
+    pub device: Option<Arc<dyn Backend>>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, optimize: true }
+        Self { threads: None, pool: None, optimize: true, device: None }
     }
 }
 
@@ -38,7 +45,7 @@ pub(crate) struct Shared {
     pub budget: Budget,
     pub initial_state: Vec<Variant>,
     metadata: Metadata,
-    cpu: Cpu,
+    hardware: Hardware,
     idle: IdleMachines,
 }
 
@@ -149,14 +156,19 @@ impl Model {
 
 impl Shared {
     fn new(mut graph: Graph, options: &Options) -> Result<Self> {
-        let cpu = Cpu::new(options.threads.map_or_else(Pool::shared, Pool::new));
+        let own_pool = || options.threads.map_or_else(ThreadPool::shared, ThreadPool::new);
+        let pool = options.pool.clone().unwrap_or_else(own_pool);
+        let hardware = Hardware { pool, device: options.device.clone() };
+        let backends = Backends { host: &CpuBackend, device: options.device.as_deref() };
         tenrun_optimize::remove_dead_code(&mut graph);
         let outline = |entry| tenrun_optimize::Outline::new(entry, &graph.values);
         let outlines = Vec::from_iter(graph.entries.iter().map(outline));
         if options.optimize {
-            tenrun_optimize::optimize(&mut graph)?;
+            tenrun_optimize::optimize(&mut graph, backends)?;
+        } else {
+            tenrun_optimize::place(&mut graph, backends);
         }
-        tenrun_optimize::pack_weights(&mut graph, &cpu)?;
+        tenrun_optimize::bind(&mut graph, backends, &hardware.pool)?;
 
         let _span = tracing::debug_span!("compile").entered();
         let mut compiler = Compiler::new(&graph.values);
@@ -171,12 +183,12 @@ impl Shared {
             entries.push(Entry { signature, routine, outline, defaults });
         }
         let program = compiler.program;
-        let mut machine = Machine::new(&program, cpu.clone());
+        let mut machine = Machine::new(&program, &hardware);
         machine.call(&program, &initializer, &[], std::iter::empty(), &mut Vec::new())?;
         let initial_state = machine.context.all_state().clone();
         let (budget, metadata) = (Budget::current().for_calls(), graph.metadata);
         let idle = IdleMachines::new(machine);
-        Ok(Self { program, entries, budget, initial_state, metadata, cpu, idle })
+        Ok(Self { program, entries, budget, initial_state, metadata, hardware, idle })
     }
 
     pub fn position(&self, key: &str) -> Result<usize> {
@@ -190,7 +202,7 @@ impl Shared {
     }
 
     fn in_initial_state(&self, idle: Option<Machine>) -> Machine {
-        let mut machine = idle.unwrap_or_else(|| Machine::new(&self.program, self.cpu.clone()));
+        let mut machine = idle.unwrap_or_else(|| Machine::new(&self.program, &self.hardware));
         machine.context.all_state().clone_from(&self.initial_state);
         machine
     }

@@ -27,8 +27,12 @@ fn walk(program: &Program, routine: &Routine, slots: &mut [Knowledge]) -> Result
     for step in &routine.steps {
         let inputs = Vec::from_iter(step.inputs.iter().map(|read| look_up(slots, read)));
         let outputs = match &step.work {
-            Work::Compute(operator, _) => catching_panics(|| propagate(&**operator, inputs))
-                .map_err(|error| error.in_node(&step.name, operator.name()))?,
+            Work::Compute(operator, _) | Work::Dispatch(operator, _) => {
+                let is_on_host = matches!(step.work, Work::Compute(..));
+                catching_panics(|| propagate(&**operator, inputs, is_on_host))
+                    .map_err(|error| error.in_node(&step.name, operator.name()))?
+            }
+            Work::Download => inputs,
             Work::If(branches) => either(program, branches, inputs[0].1.as_ref(), slots),
             Work::While(_) => Vec::new(),
         };
@@ -54,12 +58,16 @@ fn either(
     outcomes.reduce(merge).unwrap_or_default()
 }
 
-fn propagate(operator: &dyn Operator, inputs: Vec<Knowledge>) -> Result<Vec<Knowledge>> {
+fn propagate(
+    operator: &dyn Operator,
+    inputs: Vec<Knowledge>,
+    is_on_host: bool,
+) -> Result<Vec<Knowledge>> {
     let (facts, values): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let values: Vec<_> = values.iter().map(Option::as_ref).collect();
     let outputs = operator.infer(&Facts::new(&facts, &values))?;
     let is_short = |fact: &Fact| fact.element_count().known().is_some_and(|count| count <= 64);
-    let computable = values.into_iter().collect::<Option<Vec<_>>>();
+    let computable = values.into_iter().collect::<Option<Vec<_>>>().filter(|_| is_on_host);
     let results =
         match computable.filter(|_| !operator.is_stateful() && outputs.iter().all(is_short)) {
             Some(values) => evaluate(operator, &values, &mut Context::serial())?,

@@ -43,7 +43,7 @@ impl Profiler {
         let tensors = inputs.iter().copied().chain(outputs);
         profile.bytes +=
             tensors.map(|it| (it.len() * it.dtype().size().unwrap_or(0)) as u64).sum::<u64>();
-        if let Work::Compute(operator, _) = &step.work {
+        if let Work::Compute(operator, _) | Work::Dispatch(operator, _) = &step.work {
             profile.flops += operator.flops(inputs, outputs);
         }
     }

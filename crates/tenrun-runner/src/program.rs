@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tenrun_graph::ir::{Action, Block, Node, Values};
-use tenrun_graph::{Fact, Memory, Operator, Result, Value};
+use tenrun_graph::backend::Download;
+use tenrun_graph::ir::{Action, Block, Node, Place, Values};
+use tenrun_graph::{Fact, Identity, Memory, Operator, Result, Value};
 use tenrun_tensor::{Interrupt, Tensor};
 
 /// What all routines of a model share.
@@ -38,6 +39,10 @@ pub struct Step {
 
 pub enum Work {
     Compute(Arc<dyn Operator>, Memory),
+    /// Queues an operator on the device.
+    Dispatch(Arc<dyn Operator>, Memory),
+    /// Waits for a tensor from the device. Only here can a run pause.
+    Download,
     If(Box<[Routine; 2]>),
     While(Box<Routine>),
 }
@@ -72,7 +77,8 @@ impl Read {
 impl Step {
     pub fn operator_name(&self) -> &str {
         match &self.work {
-            Work::Compute(operator, _) => operator.name(),
+            Work::Compute(operator, _) | Work::Dispatch(operator, _) => operator.name(),
+            Work::Download => "Download",
             Work::If(_) => "If",
             Work::While(_) => "While",
         }
@@ -82,14 +88,20 @@ impl Step {
 /// Compiles blocks into one [`Program`], and loads the constants that they still read.
 pub struct Compiler<'a> {
     values: &'a Values,
-    /// Each value's place among the program's constants or slots.
-    places: HashMap<Value, usize>,
+    slots: HashMap<Value, usize>,
+    /// Values that are the same weight share one of the program's constants.
+    constants: HashMap<Identity, usize>,
     pub program: Program,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(values: &'a Values) -> Self {
-        Self { values, places: HashMap::new(), program: Program::default() }
+        Self {
+            values,
+            slots: HashMap::new(),
+            constants: HashMap::new(),
+            program: Program::default(),
+        }
     }
 
     /// Goes backwards, so that the first read that it meets of each value is the last.
@@ -119,10 +131,14 @@ impl<'a> Compiler<'a> {
         let touched = node.reads().chain(node.outputs.iter().copied());
         let dead: Vec<_> = touched.filter(|value| unread.remove(value)).collect();
         let work = match &node.action {
+            _ if node.is::<Download>() => Work::Download,
             Action::Compute(operator) => {
                 let first = node.inputs.first().map(|&input| self.values[input].fact.dtype);
                 let memory = operator.memory(first.unwrap_or(tenrun_tensor::DType::F32));
-                Work::Compute(operator.clone(), memory)
+                match node.place {
+                    Place::Host => Work::Compute(operator.clone(), memory),
+                    Place::Device => Work::Dispatch(operator.clone(), memory),
+                }
             }
             Action::If(both) => {
                 Work::If(Box::new([self.compile(&both[0])?, self.compile(&both[1])?]))
@@ -145,16 +161,17 @@ impl<'a> Compiler<'a> {
         let Some(constant) = &self.values[value].constant else {
             return Ok(if is_last { Read::Last } else { Read::Shared }(self.slot(value)));
         };
-        if !self.places.contains_key(&value) {
+        let (constants, count) = (&mut self.program.constants, self.constants.len());
+        let position = *self.constants.entry(constant.identity()).or_insert(count);
+        if position == count {
             Interrupt::check()?;
-            self.places.insert(value, self.program.constants.len());
-            self.program.constants.push(constant.load()?);
+            constants.push(constant.load()?);
         }
-        Ok(Read::Constant(self.places[&value]))
+        Ok(Read::Constant(position))
     }
 
     fn slot(&mut self, value: Value) -> usize {
-        *self.places.entry(value).or_insert_with(|| {
+        *self.slots.entry(value).or_insert_with(|| {
             self.program.slots.push(self.values[value].fact.clone());
             self.program.slots.len() - 1
         })

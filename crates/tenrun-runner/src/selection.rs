@@ -21,7 +21,7 @@ impl Routine {
 impl Step {
     fn routines(&self) -> &[Routine] {
         match &self.work {
-            Work::Compute(..) => &[],
+            Work::Compute(..) | Work::Dispatch(..) | Work::Download => &[],
             Work::If(branches) => &branches[..],
             Work::While(body) => std::slice::from_ref(body),
         }
@@ -29,7 +29,7 @@ impl Step {
 
     fn is_stateful(&self) -> bool {
         match &self.work {
-            Work::Compute(operator, _) => operator.is_stateful(),
+            Work::Compute(operator, _) | Work::Dispatch(operator, _) => operator.is_stateful(),
             _ => self.routines().iter().flat_map(|it| &it.steps).any(Self::is_stateful),
         }
     }

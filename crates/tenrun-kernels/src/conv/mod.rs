@@ -70,7 +70,7 @@ pub struct Convolution {
 
 /// What every method works on.
 struct Job<'a> {
-    cpu: &'a Cpu,
+    cpu: &'a Cpu<'a>,
     filter: &'a Filter,
     window: &'a Window,
     input: &'a [f32],

@@ -89,7 +89,7 @@ pub struct Layer {
 
 /// What every method works on.
 pub(super) struct Job<'a> {
-    pub cpu: &'a Cpu,
+    pub cpu: &'a Cpu<'a>,
     pub layer: &'a Layer,
     pub window: &'a Window,
     pub input: Input<'a>,

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::{collection, sample};
-use tenrun_kernels::{Cpu, Pool, strided_copy};
+use tenrun_kernels::{Cpu, strided_copy};
 
 use crate::support::{cases, noise, unravel};
 
@@ -43,7 +43,8 @@ proptest! {
             let from = source_offset.wrapping_add_signed(from) * size;
             expected[(to + 3) * size..][..size].copy_from_slice(&source[from..][..size]);
         }
-        let cpu = Cpu::new(Pool::shared());
+        let pool = tenrun_threads::ThreadPool::shared();
+        let cpu = Cpu::new(&pool);
         strided_copy(&cpu, size, &shape, &source, source_offset, &source_strides, &mut actual, 3, &target_strides);
         prop_assert!(actual == expected);
     }

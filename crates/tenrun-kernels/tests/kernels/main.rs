@@ -7,13 +7,12 @@ mod conv;
 mod copy;
 // An emulator cannot start threads in a forked child.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod fork;
 mod gemm;
 #[cfg(target_os = "linux")]
 mod guard_pages;
 mod integer;
-mod pool;
 mod rows;
 mod separable;
 mod support;
+mod tasks;
 mod unary;

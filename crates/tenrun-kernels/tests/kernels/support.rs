@@ -1,7 +1,8 @@
 use std::sync::{Arc, LazyLock};
 
 use proptest::test_runner::Config;
-use tenrun_kernels::{Cpu, Isa, Pool};
+use tenrun_kernels::{Cpu, Isa};
+use tenrun_threads::ThreadPool;
 
 pub fn cases(cases: u32) -> Config {
     Config { cases, failure_persistence: None, ..Config::default() }
@@ -28,10 +29,10 @@ pub fn unravel(mut flat: usize, shape: &[usize]) -> Vec<usize> {
 
 /// What `compute` gives with each instruction set, having checked that threads change no bit.
 pub fn at_every_level(compute: impl Fn(&Cpu) -> Vec<f32>) -> Vec<(Isa, Vec<f32>)> {
-    static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(3));
+    static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| ThreadPool::new(3));
     let at_level = |&isa: &Isa| {
         let alone = compute(&Cpu::serial().with_isa(isa));
-        let shared = compute(&Cpu::new(POOL.clone()).with_isa(isa));
+        let shared = compute(&Cpu::new(&POOL).with_isa(isa));
         let same = |(a, b): (&f32, &f32)| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
         assert!(alone.iter().zip(&shared).all(same), "{isa}: threads changed the result");
         (isa, alone)

@@ -51,10 +51,12 @@ impl<'a> Store<'a> {
             None => return Ok(from_lists(proto, dtype, shape)?.into()),
         };
         check_length(dtype, &shape, bytes.len())?;
-        Constant::deferred(dtype, shape.clone(), move || match dtype.bits() {
-            1..8 => unpack(&bytes.to_vec()?, dtype, &shape),
-            _ => Ok(bytes.read_tensor(dtype, &shape)?),
-        })
+        if (1..8).contains(&dtype.bits()) {
+            return Constant::deferred(dtype, shape.clone(), move || {
+                unpack(&bytes.to_vec()?, dtype, &shape)
+            });
+        }
+        Constant::stored(dtype, shape, bytes.position(), move |at, to| Ok(bytes.read_at(at, to)?))
     }
 
     fn external(&self, proto: &TensorProto, needed: usize) -> Result<Blob> {

@@ -107,7 +107,7 @@ pub(super) fn pieces(
         let kept = (0..x.rank()).filter(|&other| other != axis || sizes.is_some());
         let mut piece =
             context.allocate(x.dtype(), &kept.map(|axis| from.shape[axis]).collect())?;
-        copy_view(&context.cpu, x, &from, &mut piece, &View::whole(&from.shape))?;
+        copy_view(&context.cpu(), x, &from, &mut piece, &View::whole(&from.shape))?;
         pieces.push(piece);
         start += len;
     }

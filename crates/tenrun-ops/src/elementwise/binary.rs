@@ -155,6 +155,12 @@ fn integer_power(base: i128, exponent: i128) -> i128 {
 }
 
 impl Operator for Binary {
+    has_role!(Maps);
+
+    fn may_pass_on(&self) -> bool {
+        matches!(self, Self::Min | Self::Max | Self::PRelu)
+    }
+
     fn name(&self) -> &str {
         self.variant_name()
     }
@@ -165,8 +171,6 @@ impl Operator for Binary {
         ensure!(self.accepts(dtype), "{self:?} does not take {dtype}");
         Ok(vec![broadcast_facts(dtype, operands)?])
     }
-
-    keeps_apart!(elements);
 
     fn evaluate(
         &self,
@@ -220,7 +224,7 @@ fn run_kernel(
     }
     let (left, right, shape) =
         (left.map(operand).transpose()?, operand(right)?, output.shape().clone());
-    tenrun_kernels::binary(&context.cpu, kernel, left, right, output.as_mut_slice()?, &shape);
+    tenrun_kernels::binary(&context.cpu(), kernel, left, right, output.as_mut_slice()?, &shape);
     Ok(())
 }
 

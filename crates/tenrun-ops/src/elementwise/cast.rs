@@ -5,6 +5,8 @@ use crate::support::*;
 pub struct Cast(pub DType);
 
 impl Operator for Cast {
+    has_role!(Converts);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let ([x], Self(to)) = (inputs.exactly()?, *self);
         ensure!(x.dtype.size().is_some() && to.size().is_some(), "cannot cast {} to {to}", x.dtype);

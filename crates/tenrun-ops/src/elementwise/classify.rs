@@ -12,6 +12,8 @@ named_enum! {
 }
 
 impl Operator for Classify {
+    has_role!(Decides);
+
     fn name(&self) -> &str {
         self.variant_name()
     }
@@ -21,8 +23,6 @@ impl Operator for Classify {
         check_numbers([x])?;
         Ok(vec![x.with_dtype(DType::Bool)])
     }
-
-    keeps_apart!(elements);
 
     fn evaluate(
         &self,

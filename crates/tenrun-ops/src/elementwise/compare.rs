@@ -58,6 +58,8 @@ impl Compare {
 }
 
 impl Operator for Compare {
+    has_role!(Decides);
+
     fn name(&self) -> &str {
         self.variant_name()
     }
@@ -72,8 +74,6 @@ impl Operator for Compare {
         ensure!(is_comparable, "{self:?} does not take {dtype}");
         Ok(vec![broadcast_facts(DType::Bool, operands)?])
     }
-
-    keeps_apart!(elements);
 
     fn evaluate(
         &self,

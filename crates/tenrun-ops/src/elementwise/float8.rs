@@ -37,6 +37,8 @@ impl CastToFloat8 {
 }
 
 impl Operator for CastToFloat8 {
+    has_role!(Converts);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         crate::Cast(self.dtype).infer(inputs)
     }

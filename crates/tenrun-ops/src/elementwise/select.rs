@@ -5,13 +5,13 @@ use crate::support::*;
 pub struct Select;
 
 impl Operator for Select {
+    has_role!(Decides);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [condition, if_true, if_false] = inputs.exactly()?;
         ensure!(condition.dtype == DType::Bool, "the condition must be bool, not {condition}");
         Ok(vec![broadcast_facts(check_same_type([if_true, if_false])?, inputs.iter())?])
     }
-
-    keeps_apart!(elements);
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let output = &mut outputs[0];

@@ -156,6 +156,13 @@ impl Unary {
 }
 
 impl Operator for Unary {
+    has_role!(Maps);
+
+    fn may_pass_on(&self) -> bool {
+        use Unary::{Abs, Clamp, Elu, Identity, LeakyRelu, Neg, Relu};
+        matches!(self, Identity | Abs | Neg | Relu | Clamp { .. } | LeakyRelu { .. } | Elu { .. })
+    }
+
     fn name(&self) -> &str {
         self.variant_name()
     }
@@ -170,8 +177,6 @@ impl Operator for Unary {
         Ok(vec![x.clone()])
     }
 
-    keeps_apart!(elements);
-
     fn evaluate(
         &self,
         inputs: &[&Tensor],
@@ -181,7 +186,12 @@ impl Operator for Unary {
         let (x, y) = (inputs[0], &mut outputs[0]);
         match (x.dtype(), self.kernel()) {
             (DType::F32, Some(kernel)) => {
-                tenrun_kernels::unary(&context.cpu, kernel, Some(x.as_slice()?), y.as_mut_slice()?);
+                tenrun_kernels::unary(
+                    &context.cpu(),
+                    kernel,
+                    Some(x.as_slice()?),
+                    y.as_mut_slice()?,
+                );
             }
             (DType::Bool, _) => self.map::<bool>(x.as_slice()?, y.as_mut_slice()?)?,
             (dtype, _) => {
@@ -207,7 +217,7 @@ impl Operator for Unary {
         context: &mut Context,
     ) -> Result<()> {
         let kernel = self.kernel().ok_or_else(|| unsupported!("{self:?} cannot work in place"))?;
-        tenrun_kernels::unary(&context.cpu, kernel, None, target.as_mut_slice()?);
+        tenrun_kernels::unary(&context.cpu(), kernel, None, target.as_mut_slice()?);
         Ok(())
     }
 }

@@ -47,7 +47,7 @@ impl Operator for CropAndResize {
         context: &mut Context,
     ) -> Result<()> {
         match_types!(inputs[0].dtype(), [f32, f64], T => {
-            for_each_pixel::<T>(&context.cpu, inputs, [1, 2], &mut outputs[0], &|image, spans, pixel| self.pixel(image, spans, pixel))
+            for_each_pixel::<T>(&context.cpu(), inputs, [1, 2], &mut outputs[0], &|image, spans, pixel| self.pixel(image, spans, pixel))
         }, _ => in_double_precision(self, inputs, &mut outputs[0], context))
     }
 }

@@ -128,7 +128,7 @@ impl Operator for GridSample {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        match_types!(inputs[0].dtype(), [f32, f64], T => self.sample::<T>(&context.cpu, inputs[0], inputs[1], outputs[0].as_mut_slice()?),
+        match_types!(inputs[0].dtype(), [f32, f64], T => self.sample::<T>(&context.cpu(), inputs[0], inputs[1], outputs[0].as_mut_slice()?),
             _ => in_double_precision(self, inputs, &mut outputs[0], context))
     }
 }

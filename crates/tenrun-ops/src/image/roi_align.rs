@@ -98,9 +98,9 @@ impl Operator for RoiAlign {
                 ));
             }
         }
-        let stop = context.cpu.stop();
+        let stop = context.cpu().stop();
         match_types!(inputs[0].dtype(), [f32, f64], T => {
-            for_each_pixel::<T>(&context.cpu, inputs, [2, 1], &mut outputs[0], &|image, spans, pixel| {
+            for_each_pixel::<T>(&context.cpu(), inputs, [2, 1], &mut outputs[0], &|image, spans, pixel| {
                 if !stop.holds() {
                     self.pixel(image, spans, pixel);
                 }

@@ -10,6 +10,8 @@ pub struct Gather {
 }
 
 impl Operator for Gather {
+    has_role!(Selects);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, indices] = inputs.exactly()?;
         check_indices(indices)?;
@@ -21,10 +23,6 @@ impl Operator for Gather {
             && (0..shared).all(|batch| dims[batch].may_equal(index_dims[batch]));
         ensure!(is_shared, "{x} and {indices} do not share {shared} axes before axis {axis}");
         Ok(vec![replace_axis(x, self.axis, &index_dims[shared..])?])
-    }
-
-    fn only_picks(&self) -> bool {
-        true
     }
 
     fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {

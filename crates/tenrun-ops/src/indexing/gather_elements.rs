@@ -10,13 +10,11 @@ pub struct GatherElements {
 }
 
 impl Operator for GatherElements {
+    has_role!(Selects);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, indices] = inputs.exactly()?;
         Ok(vec![picked_elements(x, indices, self.axis)?])
-    }
-
-    fn only_picks(&self) -> bool {
-        true
     }
 
     fn reach(&self, _: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {

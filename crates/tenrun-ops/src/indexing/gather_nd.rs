@@ -9,13 +9,11 @@ pub struct GatherNd {
 }
 
 impl Operator for GatherNd {
+    has_role!(Selects);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, indices] = inputs.exactly()?;
         Ok(vec![picked_slices(x, indices, self.batch_axes)?])
-    }
-
-    fn only_picks(&self) -> bool {
-        true
     }
 
     fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {

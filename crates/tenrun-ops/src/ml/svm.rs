@@ -1,6 +1,6 @@
 //! The steps of a support vector machine that are not matrix products.
 
-use tenrun_kernels::Stop;
+use tenrun_threads::Stop;
 
 use crate::support::*;
 
@@ -38,7 +38,7 @@ impl Operator for SquaredDistances {
     ) -> Result<()> {
         let (a, b) = (inputs[0].as_slice()?, inputs[1].as_slice()?);
         let (columns, width) = (inputs[1].shape()[0], inputs[1].shape()[1]);
-        context.cpu.for_each_chunk(outputs[0].as_mut_slice()?, 1, width, |first, chunk| {
+        context.cpu().for_each_chunk(outputs[0].as_mut_slice()?, 1, width, |first, chunk| {
             let (mut row, mut column) = (first / columns, first % columns);
             for distance in chunk {
                 *distance =

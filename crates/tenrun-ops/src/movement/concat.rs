@@ -8,6 +8,8 @@ pub struct Concat {
 }
 
 impl Operator for Concat {
+    has_role!(Joins);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let dtype = check_same_type(inputs.iter())?;
         let Some(first) = inputs.iter().find(|part| part.dims.is_some()) else {
@@ -55,7 +57,7 @@ impl Operator for Concat {
         let axis = resolve_axis(self.axis, output.rank())?;
         let mut start = 0;
         for part in inputs.iter().filter(|part| !part.is_empty()) {
-            copy_along(&context.cpu, axis, part, output, [0, start], part.shape()[axis])?;
+            copy_along(&context.cpu(), axis, part, output, [0, start], part.shape()[axis])?;
             start += part.shape()[axis];
         }
         Ok(())

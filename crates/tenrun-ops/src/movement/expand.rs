@@ -5,6 +5,8 @@ use crate::support::*;
 pub struct Expand;
 
 impl Operator for Expand {
+    has_role!(Repeats);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, shape] = inputs.exactly()?;
         let target = match inputs.integers(1)? {
@@ -33,7 +35,7 @@ impl Operator for Expand {
         }
         let to = View::whole(outputs[0].shape());
         let from = View::broadcast(inputs[0].shape(), &to.shape);
-        copy_view(&context.cpu, inputs[0], &from, &mut outputs[0], &to)
+        copy_view(&context.cpu(), inputs[0], &from, &mut outputs[0], &to)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Operators that rearrange elements of any type without looking at them.
 
-mod append;
 mod bitcast;
 mod broadcast_shapes;
 mod concat;
@@ -18,7 +17,6 @@ mod tile;
 mod transpose;
 mod transpose_by;
 
-pub use append::Append;
 pub use bitcast::Bitcast;
 pub use broadcast_shapes::BroadcastShapes;
 pub use concat::Concat;

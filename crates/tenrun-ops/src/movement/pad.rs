@@ -57,6 +57,8 @@ impl Pad {
 }
 
 impl Operator for Pad {
+    has_role!(Joins);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, _] = inputs.leading(3)?;
         if let Some(value) = inputs.get(2) {
@@ -101,7 +103,7 @@ impl Operator for Pad {
         if *self == Self::Constant {
             fill_margins(inputs.get(2).copied(), output, &to.shape, &before, context)?;
         }
-        copy_view(&context.cpu, x, &from, output, &to)?;
+        copy_view(&context.cpu(), x, &from, output, &to)?;
         if *self == Self::Constant { Ok(()) } else { self.extend(output, &to, &before) }
     }
 }
@@ -122,7 +124,7 @@ fn fill_margins(
         for (start, len) in [(0, before[axis]), (end, unfilled.shape[axis] - end)] {
             let margin = unfilled.clone().narrowed(axis, start, len, 1);
             let from = View::broadcast(&Shape::default(), &margin.shape);
-            copy_view(&context.cpu, &value, &from, output, &margin)?;
+            copy_view(&context.cpu(), &value, &from, output, &margin)?;
         }
         unfilled = unfilled.narrowed(axis, before[axis], core[axis], 1);
     }

@@ -5,6 +5,8 @@ use crate::support::*;
 pub struct Require(pub &'static str);
 
 impl Operator for Require {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, flags] = inputs.exactly()?;
         ensure!(flags.dtype == DType::Bool, "a condition must be bool, but is {flags}");

@@ -8,6 +8,8 @@ pub struct Reshape {
 }
 
 impl Operator for Reshape {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, shape] = inputs.exactly()?;
         let Some(sizes) = inputs.integers(1)? else {
@@ -48,6 +50,8 @@ pub struct Flatten {
 }
 
 impl Operator for Flatten {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.exactly()?;
         let Some(dims) = x.dims() else { return Ok(vec![Fact::ranked(x.dtype, Some(2))]) };

@@ -21,6 +21,8 @@ impl ShapeOf {
 }
 
 impl Operator for ShapeOf {
+    has_role!(Measures);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.exactly()?;
         Ok(vec![Fact::new(DType::I64, [x.dims().map(|dims| self.pick(dims).len())])])

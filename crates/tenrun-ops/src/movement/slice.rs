@@ -16,6 +16,8 @@ fn span(size: usize, start: i64, end: i64, step: i64) -> (usize, usize) {
 }
 
 impl Operator for Slice {
+    has_role!(Selects);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, ..] = inputs.exactly::<5>()?;
         let [starts, ends, axes, steps] = [1, 2, 3, 4].map(|input| inputs.integers(input));
@@ -62,7 +64,7 @@ impl Operator for Slice {
             let (start, len) = span(x.shape()[axis], starts[i], ends[i], step);
             from = from.narrowed(axis, start, len, step as isize);
         }
-        copy_view(&context.cpu, x, &from, &mut outputs[0], &View::whole(&from.shape))
+        copy_view(&context.cpu(), x, &from, &mut outputs[0], &View::whole(&from.shape))
     }
 }
 

@@ -17,6 +17,8 @@ fn span(len: usize, start: i64, size: i64) -> Result<usize> {
 }
 
 impl Operator for SliceBySize {
+    has_role!(Selects);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, starts, sizes] = inputs.exactly()?;
         [starts, sizes].into_iter().try_for_each(check_indices)?;
@@ -58,7 +60,7 @@ impl Operator for SliceBySize {
         {
             from = from.narrowed(axis, start as usize, span(x.shape()[axis], start, size)?, 1);
         }
-        copy_view(&context.cpu, x, &from, &mut outputs[0], &View::whole(&from.shape))
+        copy_view(&context.cpu(), x, &from, &mut outputs[0], &View::whole(&from.shape))
     }
 }
 

@@ -35,6 +35,8 @@ impl Split {
 }
 
 impl Operator for Split {
+    has_role!(Selects);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.leading(2)?;
         ensure!(self.parts > 0, "cannot split into no parts");
@@ -61,7 +63,7 @@ impl Operator for Split {
         let mut start = 0;
         for part in outputs {
             let len = part.shape()[axis];
-            copy_along(&context.cpu, axis, inputs[0], part, [start, 0], len)?;
+            copy_along(&context.cpu(), axis, inputs[0], part, [start, 0], len)?;
             start += len;
         }
         Ok(())

@@ -5,6 +5,8 @@ use crate::support::*;
 pub struct Squeeze;
 
 impl Operator for Squeeze {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.leading(2)?;
         let Some(dims) = x.dims() else { return Ok(vec![Fact::unranked(x.dtype)]) };
@@ -29,6 +31,8 @@ impl Operator for Squeeze {
 pub struct Unsqueeze;
 
 impl Operator for Unsqueeze {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, axes] = inputs.exactly()?;
         let rank = x.rank().zip(axis_count(axes)?).map(|(rank, added)| rank + added);

@@ -5,6 +5,8 @@ use crate::support::*;
 pub struct Tile;
 
 impl Operator for Tile {
+    has_role!(Repeats);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, repeats] = inputs.exactly()?;
         let (Some(dims), Some(repeats)) = (x.dims(), inputs.integers(1)?) else {
@@ -31,7 +33,7 @@ impl Operator for Tile {
         let result: Shape =
             own.iter().zip(tiled.iter()).flat_map(|(&n, all)| [all / n, n]).collect();
         let from = View::broadcast(&source, &result);
-        copy_view(&context.cpu, inputs[0], &from, &mut outputs[0], &View::whole(&result))
+        copy_view(&context.cpu(), inputs[0], &from, &mut outputs[0], &View::whole(&result))
     }
 }
 

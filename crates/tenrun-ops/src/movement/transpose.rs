@@ -8,6 +8,8 @@ pub struct Transpose {
 }
 
 impl Operator for Transpose {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let ([x], order) = (inputs.exactly()?, &self.permutation);
         let mut sorted = order.clone();
@@ -30,7 +32,7 @@ impl Operator for Transpose {
     ) -> Result<()> {
         let (to, own) = (View::whole(outputs[0].shape()), View::whole(inputs[0].shape()));
         let strides = self.permutation.iter().map(|&axis| own.strides[axis]).collect();
-        copy_view(&context.cpu, inputs[0], &View { strides, ..to.clone() }, &mut outputs[0], &to)
+        copy_view(&context.cpu(), inputs[0], &View { strides, ..to.clone() }, &mut outputs[0], &to)
     }
 }
 

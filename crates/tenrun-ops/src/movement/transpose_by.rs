@@ -14,6 +14,8 @@ impl Transpose {
 }
 
 impl Operator for TransposeBy {
+    has_role!(Rearranges);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, permutation] = inputs.exactly()?;
         let rank = x.rank().or(axis_count(permutation)?);

@@ -99,13 +99,15 @@ impl FusedAttention {
             mask: mask.map(|it| it.matrix(sequence, head, [queries, keys])),
             replacements: replacements.map(|it| it.matrix(sequence, head, [queries, keys])),
         };
-        context.with_scratch(kernel.scratch_len(&context.cpu), |cpu, scratch| {
+        context.with_scratch(kernel.scratch_len(&context.cpu()), |cpu, scratch| {
             kernel.run(cpu, &operands, scratch, output);
         })
     }
 }
 
 impl Operator for FusedAttention {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [q, k, v, scale, _, _] = inputs.leading(8)?;
         ensure!(

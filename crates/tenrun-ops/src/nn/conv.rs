@@ -1,8 +1,7 @@
-use tenrun_graph::{Bound, Constant};
-use tenrun_kernels::{Convolution, Cpu, Epilogue, Filter};
+use tenrun_kernels::{Convolution, Filter};
 
 use super::epilogue;
-use super::packed::{self, Layer, Weights};
+use super::filter::PackedFilter;
 use super::window::{KERNEL_AXES, for_each_tap, kernel_axes, kernel_window};
 use crate::Overhang;
 use crate::support::*;
@@ -39,7 +38,7 @@ pub(super) fn check_channels(
 }
 
 impl Conv {
-    pub(super) fn product(&self, x: &Fact, weights: &Fact) -> Result<Fact> {
+    fn product(&self, x: &Fact, weights: &Fact) -> Result<Fact> {
         let (image, kernel) = check_channels(&self.window, self.groups, x, weights)?;
         Ok(Fact::new(
             x.dtype,
@@ -47,19 +46,37 @@ impl Conv {
         ))
     }
 
-    pub(crate) fn filter(&self, weights: &Shape) -> Filter {
+    /// The sizes of `weights`, as the kernels describe them.
+    #[doc(hidden)]
+    pub fn filter(&self, weights: &Shape) -> Filter {
         let (groups, last) = (self.groups, weights.len() - 1);
         let kernel = kernel_axes(weights[1..last].iter().copied(), 1);
         Filter { groups, inputs: weights[last], outputs: weights[0] / groups, kernel }
     }
 
-    /// The course over `x`. Unknown sizes are guessed: networks trade pixels for channels.
-    fn typical_window(&self, x: &Fact, weights: &Shape) -> Option<tenrun_kernels::Window> {
-        let dims = self.window.dims_of(x, "the input").ok()?;
-        let side = (4096 / weights[0].max(1)).clamp(8, 64);
-        let image: Shape = dims.iter().map(|dim| dim.known().unwrap_or(side)).collect();
-        let slides = self.window.slides(&image, &weights[1..], Overhang::Never).ok()?;
-        Some(kernel_window(dims[0].known().unwrap_or(1), &slides))
+    /// The evaluation in `f32`, given the inputs that follow the weights.
+    #[doc(hidden)]
+    pub fn evaluate_packed(
+        &self,
+        x: &Tensor,
+        weights: &PackedFilter,
+        addends: &[&Tensor],
+        output: &mut Tensor,
+        context: &mut Context,
+    ) -> Result<()> {
+        let slides = self.window.slides(x.shape(), &weights.shape[1..], Overhang::Never)?;
+        let (batch, channels) = (x.shape()[0], weights.shape[0]);
+        let sides = slides.iter().map(|slide| slide.output);
+        let shape = [batch].into_iter().chain(sides).chain([channels]).collect();
+        let window = kernel_window(batch, &slides);
+        epilogue::fuse(
+            (&shape, channels),
+            addends,
+            self.activation,
+            output,
+            context,
+            &|epilogue, product, context| weights.convolve(&window, x, epilogue, product, context),
+        )
     }
 
     fn convolve<T: Number>(&self, x: &Tensor, weights: &Tensor) -> Result<Tensor> {
@@ -82,9 +99,11 @@ impl Conv {
 }
 
 impl Operator for Conv {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
-        let [_, weights] = inputs.leading(4)?;
-        self.infer_with(weights, inputs, 2)
+        let [x, weights] = inputs.leading(4)?;
+        epilogue::infer(self.product(x, weights)?, &inputs[2..])
     }
 
     keeps_apart!(the first axis);
@@ -97,7 +116,7 @@ impl Operator for Conv {
     ) -> Result<()> {
         if inputs[0].dtype() == DType::F32 && self.window.strides.len() <= KERNEL_AXES {
             let convolution = Convolution::for_one_use(self.filter(inputs[1].shape()));
-            let weights = pack(convolution, inputs[1], context)?;
+            let weights = PackedFilter::new(convolution, inputs[1], context)?;
             self.evaluate_packed(inputs[0], &weights, &inputs[2..], &mut outputs[0], context)?;
             context.recycle(weights.packed);
             return Ok(());
@@ -108,89 +127,9 @@ impl Operator for Conv {
         Ok(())
     }
 
-    fn bind(
-        &self,
-        inputs: &[Fact],
-        constants: &[Option<&Constant>],
-        cpu: &Cpu,
-    ) -> Result<Option<Bound>> {
-        if self.window.strides.len() > KERNEL_AXES {
-            return Ok(None);
-        }
-        packed::bind(self, constants, cpu, |weights, context| {
-            let filter = self.filter(weights.shape());
-            let convolution = match self.typical_window(&inputs[0], weights.shape()) {
-                Some(window) => Convolution::new(filter, &window),
-                None => Convolution::for_one_use(filter),
-            };
-            pack(convolution, weights, context)
-        })
-    }
-
     fn flops(&self, inputs: &[&Tensor], outputs: &[Tensor]) -> u64 {
-        self.flops_with(inputs[0], inputs[1].shape(), &outputs[0])
+        multiply_adds(&outputs[0], &inputs[1].shape()[1..])
     }
-}
-
-impl Layer for Conv {
-    type Layout = Convolution;
-
-    fn infer_with(&self, weights: &Fact, inputs: &Facts, rest: usize) -> Result<Vec<Fact>> {
-        epilogue::infer(self.product(&inputs[0], weights)?, &inputs[rest..])
-    }
-
-    fn evaluate_packed(
-        &self,
-        x: &Tensor,
-        weights: &Weights<Convolution>,
-        addends: &[&Tensor],
-        output: &mut Tensor,
-        context: &mut Context,
-    ) -> Result<()> {
-        let slides = self.window.slides(x.shape(), &weights.shape[1..], Overhang::Never)?;
-        let (batch, channels) = (x.shape()[0], weights.shape[0]);
-        let sides = slides.iter().map(|slide| slide.output);
-        let shape = [batch].into_iter().chain(sides).chain([channels]).collect();
-        let window = kernel_window(batch, &slides);
-        epilogue::fuse(
-            (&shape, channels),
-            addends,
-            self.activation,
-            output,
-            context,
-            &|epilogue, product, context| {
-                run_kernel(weights, &window, x, epilogue, product, context)
-            },
-        )
-    }
-
-    fn flops_with(&self, _: &Tensor, weights: &Shape, output: &Tensor) -> u64 {
-        packed::multiply_adds(output, &weights[1..])
-    }
-}
-
-pub(super) fn pack(
-    layout: Convolution,
-    weights: &Tensor,
-    context: &mut Context,
-) -> Result<Weights<Convolution>> {
-    let mut packed = context.allocate(DType::F32, &[layout.packed_len(&context.cpu)].into())?;
-    layout.pack(&context.cpu, weights.as_slice()?, packed.as_mut_slice()?);
-    Ok(Weights { shape: weights.shape().clone(), layout, packed })
-}
-
-pub(super) fn run_kernel(
-    weights: &Weights<Convolution>,
-    window: &tenrun_kernels::Window,
-    x: &Tensor,
-    epilogue: &Epilogue,
-    output: &mut [f32],
-    context: &mut Context,
-) -> Result<()> {
-    let (convolution, input, packed) = (weights.layout, x.as_slice()?, weights.packed.as_slice()?);
-    context.with_scratch(convolution.scratch_len(&context.cpu, window), |cpu, scratch| {
-        convolution.run(cpu, window, input, packed, epilogue, scratch, output);
-    })
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
-use tenrun_graph::{Bound, Constant};
-use tenrun_kernels::{Binary, Convolution, Cpu, Epilogue, Filter, WindowAxis};
+use tenrun_kernels::{Binary, Convolution, Epilogue, Filter, WindowAxis};
 
-use super::packed::{self, Layer, Weights};
+use super::filter::PackedFilter;
 use super::window::{KERNEL_AXES, Slide, Slides, for_each_tap, kernel_window};
 use super::{conv, epilogue};
 use crate::support::*;
@@ -42,7 +41,8 @@ impl ConvTranspose {
     }
 
     /// Packs a pointwise convolution that gives each input pixel's share in every tap.
-    fn pack(&self, weights: &Tensor, context: &mut Context) -> Result<Weights<Convolution>> {
+    #[doc(hidden)]
+    pub fn pack(&self, weights: &Tensor, context: &mut Context) -> Result<PackedFilter> {
         let (shape, groups) = (weights.shape(), self.groups);
         let (outputs, inputs) = (shape[0] / groups, shape[shape.len() - 1]);
         let taps = Shape::from(&shape[1..shape.len() - 1]).element_count()?;
@@ -56,100 +56,17 @@ impl ConvTranspose {
         }
         let filter =
             Filter { groups, inputs, outputs: outputs.saturating_mul(taps), kernel: [1; 3] };
-        let packed = conv::pack(Convolution::for_one_use(filter), &by_tap, context);
+        let packed = PackedFilter::new(Convolution::for_one_use(filter), &by_tap, context);
         context.recycle(by_tap);
         packed
     }
 
-    fn scatter<T: Number>(&self, x: &Tensor, weights: &Tensor, shape: &Shape) -> Result<Tensor> {
-        let slides = self.slides(x.shape(), weights.shape(), shape);
-        let (filters, depth) = (weights.shape()[0], weights.shape()[weights.rank() - 1]);
-        let (kernel, mut result) = (weights.as_slice::<T>()?, Tensor::zeros(T::DTYPE, shape)?);
-        let sums = result.as_mut_slice::<T>()?;
-        for (source, channels) in
-            x.as_slice::<T>()?.chunks((depth * self.groups).max(1)).enumerate()
-        {
-            for_each_tap(&slides, source, filters * depth, &mut |tap, pixel| {
-                for (filter, sum) in sums[pixel * filters..][..filters].iter_mut().enumerate() {
-                    let values = &channels[filter / (filters / self.groups) * depth..][..depth];
-                    let factors = &kernel[filter * (kernel.len() / filters) + tap * depth..];
-                    *sum =
-                        values.iter().zip(factors).fold(*sum, |sum, (x, &w)| sum.plus(x.times(w)));
-                }
-            })?;
-        }
-        Ok(result)
-    }
-}
-
-impl Operator for ConvTranspose {
-    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
-        let [_, weights, _] = inputs.leading(4)?;
-        self.infer_with(weights, inputs, 2)
-    }
-
-    keeps_apart!(the first axis);
-
-    fn evaluate(
-        &self,
-        inputs: &[&Tensor],
-        outputs: &mut [Tensor],
-        context: &mut Context,
-    ) -> Result<()> {
-        if inputs[0].dtype() == DType::F32 && self.window.strides.len() <= KERNEL_AXES {
-            let weights = self.pack(inputs[1], context)?;
-            self.evaluate_packed(inputs[0], &weights, &inputs[2..], &mut outputs[0], context)?;
-            context.recycle(weights.packed);
-            return Ok(());
-        }
-        let product = match_number!(inputs[0].dtype(), T => self.scatter::<T>(inputs[0], inputs[1], outputs[0].shape())?,
-            _ => return widened(self, inputs, outputs, context));
-        outputs[0] = epilogue::apply(product, &inputs[3..], self.activation, context)?;
-        Ok(())
-    }
-
-    fn bind(
-        &self,
-        _: &[Fact],
-        constants: &[Option<&Constant>],
-        cpu: &Cpu,
-    ) -> Result<Option<Bound>> {
-        if self.window.strides.len() > KERNEL_AXES {
-            return Ok(None);
-        }
-        packed::bind(self, constants, cpu, |weights, context| self.pack(weights, context))
-    }
-
-    fn flops(&self, inputs: &[&Tensor], outputs: &[Tensor]) -> u64 {
-        self.flops_with(inputs[0], inputs[1].shape(), &outputs[0])
-    }
-}
-
-impl Layer for ConvTranspose {
-    type Layout = Convolution;
-
-    fn infer_with(&self, weights: &Fact, inputs: &Facts, rest: usize) -> Result<Vec<Fact>> {
-        let x = &inputs[0];
-        let (mut dims, kernel) = conv::check_channels(&self.window, self.groups, x, weights)?;
-        let mut taps = kernel[1..kernel.len() - 1].iter();
-        ensure!(taps.all(|taps| taps.known() != Some(0)), "the kernel {weights} has no taps");
-        let (sizes, last) = (inputs.integers(rest)?, dims.len() - 1);
-        ensure!(
-            sizes.as_ref().is_none_or(|it| it.len() == last - 1),
-            "needs {} output sizes",
-            last - 1
-        );
-        for axis in 1..last {
-            dims[axis] = sizes.as_ref().map(|sizes| to_size(sizes[axis - 1])).transpose()?.into();
-        }
-        dims[last] = kernel[0];
-        epilogue::infer(Fact::new(x.dtype, dims), &inputs[rest + 1..])
-    }
-
-    fn evaluate_packed(
+    /// The evaluation in `f32`, given the inputs that follow the weights.
+    #[doc(hidden)]
+    pub fn evaluate_packed(
         &self,
         x: &Tensor,
-        weights: &Weights<Convolution>,
+        weights: &PackedFilter,
         rest: &[&Tensor],
         output: &mut Tensor,
         context: &mut Context,
@@ -167,15 +84,14 @@ impl Layer for ConvTranspose {
             context,
             &|epilogue, image, context| {
                 let mut shares = context.allocate(DType::F32, &shares_shape)?;
-                conv::run_kernel(
-                    weights,
+                weights.convolve(
                     &pointwise,
                     x,
                     &Epilogue::default(),
                     shares.as_mut_slice()?,
                     context,
                 )?;
-                let cpu = &context.cpu;
+                let cpu = &context.cpu();
                 tenrun_kernels::overlap_add(
                     cpu,
                     &window,
@@ -201,8 +117,71 @@ impl Layer for ConvTranspose {
         )
     }
 
-    fn flops_with(&self, x: &Tensor, weights: &Shape, _: &Tensor) -> u64 {
-        packed::multiply_adds(x, &weights[..weights.len() - 1]) / self.groups as u64
+    fn scatter<T: Number>(&self, x: &Tensor, weights: &Tensor, shape: &Shape) -> Result<Tensor> {
+        let slides = self.slides(x.shape(), weights.shape(), shape);
+        let (filters, depth) = (weights.shape()[0], weights.shape()[weights.rank() - 1]);
+        let (kernel, mut result) = (weights.as_slice::<T>()?, Tensor::zeros(T::DTYPE, shape)?);
+        let sums = result.as_mut_slice::<T>()?;
+        for (source, channels) in
+            x.as_slice::<T>()?.chunks((depth * self.groups).max(1)).enumerate()
+        {
+            for_each_tap(&slides, source, filters * depth, &mut |tap, pixel| {
+                for (filter, sum) in sums[pixel * filters..][..filters].iter_mut().enumerate() {
+                    let values = &channels[filter / (filters / self.groups) * depth..][..depth];
+                    let factors = &kernel[filter * (kernel.len() / filters) + tap * depth..];
+                    *sum =
+                        values.iter().zip(factors).fold(*sum, |sum, (x, &w)| sum.plus(x.times(w)));
+                }
+            })?;
+        }
+        Ok(result)
+    }
+}
+
+impl Operator for ConvTranspose {
+    has_role!(Multiplies);
+
+    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
+        let [x, weights, _] = inputs.leading(4)?;
+        let (mut dims, kernel) = conv::check_channels(&self.window, self.groups, x, weights)?;
+        let mut taps = kernel[1..kernel.len() - 1].iter();
+        ensure!(taps.all(|taps| taps.known() != Some(0)), "the kernel {weights} has no taps");
+        let (sizes, last) = (inputs.integers(2)?, dims.len() - 1);
+        ensure!(
+            sizes.as_ref().is_none_or(|it| it.len() == last - 1),
+            "needs {} output sizes",
+            last - 1
+        );
+        for axis in 1..last {
+            dims[axis] = sizes.as_ref().map(|sizes| to_size(sizes[axis - 1])).transpose()?.into();
+        }
+        dims[last] = kernel[0];
+        epilogue::infer(Fact::new(x.dtype, dims), &inputs[3..])
+    }
+
+    keeps_apart!(the first axis);
+
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        if inputs[0].dtype() == DType::F32 && self.window.strides.len() <= KERNEL_AXES {
+            let weights = self.pack(inputs[1], context)?;
+            self.evaluate_packed(inputs[0], &weights, &inputs[2..], &mut outputs[0], context)?;
+            context.recycle(weights.packed);
+            return Ok(());
+        }
+        let product = match_number!(inputs[0].dtype(), T => self.scatter::<T>(inputs[0], inputs[1], outputs[0].shape())?,
+            _ => return widened(self, inputs, outputs, context));
+        outputs[0] = epilogue::apply(product, &inputs[3..], self.activation, context)?;
+        Ok(())
+    }
+
+    fn flops(&self, inputs: &[&Tensor], _: &[Tensor]) -> u64 {
+        let weights = inputs[1].shape();
+        multiply_adds(inputs[0], &weights[..weights.len() - 1]) / self.groups as u64
     }
 }
 

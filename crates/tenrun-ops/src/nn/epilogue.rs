@@ -9,7 +9,7 @@ use crate::support::*;
 use crate::{Binary, Unary};
 
 /// The result for a `product` and the optional inputs `[bias, residual]`.
-pub(crate) fn infer(product: Fact, addends: &[Fact]) -> Result<Vec<Fact>> {
+pub fn infer(product: Fact, addends: &[Fact]) -> Result<Vec<Fact>> {
     check_same_type(addends.iter().chain([&product]))?;
     if let Some(bias) = addends.first() {
         let [len] = bias.dims_of_rank("the bias")?;
@@ -25,7 +25,7 @@ type Compute<'a> = &'a dyn Fn(&Epilogue, &mut [f32], &mut Context) -> Result<()>
 
 /// Has `compute` write a product of `shape`, in rows of `columns`, with as much of the epilogue as
 /// a kernel can apply. The rest follows as separate operators.
-pub(crate) fn fuse(
+pub fn fuse(
     (shape, columns): (&Shape, usize),
     addends: &[&Tensor],
     activation: Unary,
@@ -53,7 +53,7 @@ pub(crate) fn fuse(
 }
 
 /// Applies the epilogue as separate operators.
-pub(crate) fn apply(
+pub fn apply(
     mut value: Tensor,
     addends: &[&Tensor],
     activation: Unary,

@@ -52,6 +52,8 @@ impl LayerNorm {
 }
 
 impl Operator for LayerNorm {
+    has_role!(Combines);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.leading(3)?;
         ensure!(check_same_type(inputs.iter())?.is_float(), "takes floats, not {}", x.dtype);
@@ -73,7 +75,9 @@ impl Operator for LayerNorm {
     ) -> Result<()> {
         let (x, y) = (inputs[0], &mut outputs[0]);
         match x.dtype() {
-            DType::F32 => self.normalize_floats(Some(x.as_slice()?), &inputs[1..], y, &context.cpu),
+            DType::F32 => {
+                self.normalize_floats(Some(x.as_slice()?), &inputs[1..], y, &context.cpu())
+            }
             DType::F64 => self.normalize_doubles(inputs, y.as_mut_slice()?),
             _ => widened(self, inputs, outputs, context),
         }
@@ -89,7 +93,7 @@ impl Operator for LayerNorm {
         vectors: &[&Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        self.normalize_floats(None, vectors, target, &context.cpu)
+        self.normalize_floats(None, vectors, target, &context.cpu())
     }
 }
 

@@ -1,8 +1,6 @@
-use tenrun_graph::{Bound, Constant};
-use tenrun_kernels::{BatchedGemm, Cpu, Matrix};
+use tenrun_kernels::{BatchedGemm, Matrix};
 
 use super::epilogue;
-use super::packed::{self, Layer, Weights};
 use crate::Unary;
 use crate::support::*;
 
@@ -113,7 +111,7 @@ impl MatMul {
             &|epilogue, product, context| {
                 let gemm =
                     BatchedGemm { count: product.len() / (rows * columns), rows, depth, columns };
-                context.with_scratch(gemm.scratch_len(&context.cpu), |cpu, scratch| {
+                context.with_scratch(gemm.scratch_len(&context.cpu()), |cpu, scratch| {
                     gemm.run(cpu, &operands, epilogue, scratch, product);
                 })
             },
@@ -144,9 +142,11 @@ impl MatMul {
 }
 
 impl Operator for MatMul {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
-        let [_, b] = inputs.leading(4)?;
-        self.infer_with(b, inputs, 2)
+        let [a, b] = inputs.leading(4)?;
+        epilogue::infer(self.product(a, b)?, &inputs[2..])
     }
 
     fn reach(&self, inputs: &Facts, axis: OutputAxis) -> Option<Vec<Reach>> {
@@ -176,74 +176,8 @@ impl Operator for MatMul {
         Ok(())
     }
 
-    fn bind(
-        &self,
-        _: &[Fact],
-        constants: &[Option<&Constant>],
-        cpu: &Cpu,
-    ) -> Result<Option<Bound>> {
-        let Some(&Some(b)) = constants.get(1) else { return Ok(None) };
-        let Operand { batch, outer, depth } = Operand::new(b.shape(), self.transpose_b)?;
-        if !is_single(batch) {
-            return Ok(None);
-        }
-        packed::bind(self, constants, cpu, |b, _| {
-            let columns = outer.unwrap_or(1);
-            let mut packed =
-                Tensor::zeros(DType::F32, [tenrun_kernels::packed_len(cpu, depth, columns)])?;
-            tenrun_kernels::pack(
-                cpu,
-                self.right_matrix(b.as_slice()?, depth, columns),
-                packed.as_mut_slice()?,
-            );
-            Ok(Weights { shape: b.shape().clone(), layout: (), packed })
-        })
-    }
-
     fn flops(&self, inputs: &[&Tensor], outputs: &[Tensor]) -> u64 {
-        self.flops_with(inputs[0], inputs[1].shape(), &outputs[0])
-    }
-}
-
-impl Layer for MatMul {
-    type Layout = ();
-
-    fn infer_with(&self, b: &Fact, inputs: &Facts, rest: usize) -> Result<Vec<Fact>> {
-        epilogue::infer(self.product(&inputs[0], b)?, &inputs[rest..])
-    }
-
-    fn evaluate_packed(
-        &self,
-        a: &Tensor,
-        b: &Weights<()>,
-        addends: &[&Tensor],
-        output: &mut Tensor,
-        context: &mut Context,
-    ) -> Result<()> {
-        let Operand { outer, depth, .. } = Operand::new(&b.shape, self.transpose_b)?;
-        let leading = &a.shape()[..a.rank() - 1];
-        let (rows, columns) = (leading.iter().product(), outer.unwrap_or(1));
-        // Only a residual that broadcasts makes the output's shape differ from the product's.
-        let result = match output.len() == rows * columns {
-            true => output.shape().clone(),
-            false => Sizes::new(a.shape(), &b.shape, self.transpose_b)?.result,
-        };
-        let (left, packed) = (Matrix::row_major(a.as_slice()?, rows, depth), b.packed.as_slice()?);
-        epilogue::fuse(
-            (&result, columns),
-            addends,
-            self.activation,
-            output,
-            context,
-            &|epilogue, product, context| {
-                tenrun_kernels::gemm(&context.cpu, left, packed, columns, epilogue, product);
-                Ok(())
-            },
-        )
-    }
-
-    fn flops_with(&self, a: &Tensor, _: &Shape, output: &Tensor) -> u64 {
-        packed::multiply_adds(output, &a.shape()[a.rank() - 1..])
+        multiply_adds(&outputs[0], &inputs[0].shape()[inputs[0].rank() - 1..])
     }
 }
 

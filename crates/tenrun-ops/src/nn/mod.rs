@@ -3,13 +3,12 @@
 mod attention;
 mod conv;
 mod conv_transpose;
-pub(crate) mod epilogue;
+pub mod epilogue;
+pub(crate) mod filter;
 mod layer_norm;
 mod matmul;
-mod packed;
 mod pool;
 mod repeat_heads;
-mod separable;
 mod softmax;
 #[cfg(test)]
 mod tests;
@@ -22,7 +21,6 @@ pub use layer_norm::LayerNorm;
 pub use matmul::MatMul;
 pub use pool::{Pool, Pooling};
 pub use repeat_heads::RepeatHeads;
-pub use separable::SeparableConv;
 pub use softmax::Softmax;
 pub(crate) use window::for_each_tap;
 pub use window::{Overhang, Padding, Window};

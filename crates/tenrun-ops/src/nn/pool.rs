@@ -30,7 +30,8 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub(crate) fn kernel(&self, slides: &[Slide]) -> Kernel {
+    #[doc(hidden)]
+    pub fn kernel(&self, slides: &[Slide]) -> Kernel {
         let padding_after = kernel_axes(slides.iter().map(|slide| slide.after), 0);
         match self.pooling {
             Pooling::Max => Kernel::Max,
@@ -84,6 +85,12 @@ impl Pool {
 }
 
 impl Operator for Pool {
+    has_role!(Combines);
+
+    fn may_pass_on(&self) -> bool {
+        self.pooling == Pooling::Max
+    }
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.exactly()?;
         let image = self.window.dims_of(x, "the input")?;
@@ -106,7 +113,7 @@ impl Operator for Pool {
         context: &mut Context,
     ) -> Result<()> {
         if inputs[0].dtype() == DType::F32 && self.taps.len() <= KERNEL_AXES {
-            return self.pool_floats(inputs[0], outputs[0].as_mut_slice()?, &context.cpu);
+            return self.pool_floats(inputs[0], outputs[0].as_mut_slice()?, &context.cpu());
         }
         match_number!(inputs[0].dtype(), T => self.pool::<T>(inputs[0], &mut outputs[0]),
             _ => widened(self, inputs, outputs, context))

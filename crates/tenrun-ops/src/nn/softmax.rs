@@ -46,6 +46,8 @@ impl Softmax {
 }
 
 impl Operator for Softmax {
+    has_role!(Combines);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.exactly()?;
         ensure!(x.dtype.is_float(), "takes floats, not {}", x.dtype);
@@ -65,7 +67,7 @@ impl Operator for Softmax {
     ) -> Result<()> {
         let (x, y) = (inputs[0], &mut outputs[0]);
         match x.dtype() {
-            DType::F32 => self.normalize_floats(Some(x.as_slice()?), y, &context.cpu),
+            DType::F32 => self.normalize_floats(Some(x.as_slice()?), y, &context.cpu()),
             DType::F64 => self.normalize_doubles(x.as_slice()?, y),
             _ => widened(self, inputs, outputs, context),
         }
@@ -81,7 +83,7 @@ impl Operator for Softmax {
         _: &[&Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        self.normalize_floats(None, target, &context.cpu)
+        self.normalize_floats(None, target, &context.cpu())
     }
 }
 

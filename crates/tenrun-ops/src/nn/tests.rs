@@ -1,7 +1,4 @@
-//! The kernels, bound and unbound, against the plain evaluation in double precision.
-
-use tenrun_graph::Constant;
-use tenrun_kernels::Cpu;
+//! The kernels against the plain evaluation in double precision.
 
 use super::*;
 use crate::Unary;
@@ -19,27 +16,10 @@ fn with_floats_as(dtype: DType, inputs: &[Tensor]) -> Vec<Tensor> {
     inputs.iter().map(cast).collect::<Result<_, _>>().unwrap()
 }
 
-/// The result with the weights bound, if the operator binds them.
-fn run_bound(operator: &dyn Operator, inputs: &[Tensor]) -> Option<Tensor> {
-    let constants: Vec<_> = inputs.iter().cloned().map(Constant::from).collect();
-    let constants: Vec<_> = constants.iter().map(Some).collect();
-    let facts: Vec<_> = inputs.iter().map(Fact::of).collect();
-    let bound = operator.bind(&facts, &constants, &Cpu::serial()).unwrap()?;
-    let inputs: Vec<_> = bound.inputs.iter().map(|&input| &inputs[input]).collect();
-    tenrun_graph::evaluate(&*bound.operator, &inputs, &mut Context::serial()).unwrap().pop()
-}
-
 #[track_caller]
-fn check(operator: impl Operator + Clone, inputs: &[Tensor], binds: bool) {
+fn check(operator: impl Operator + Clone, inputs: &[Tensor]) {
     let plain = run(operator.clone(), &with_floats_as(DType::F64, inputs));
-    let (expected, bound) = (plain.cast(DType::F32).unwrap(), run_bound(&operator, inputs));
-    assert_close(&run(operator.clone(), inputs), &expected);
-    assert_eq!(bound.is_some(), binds);
-    if let Some(bound) = bound {
-        assert_close(&bound, &expected);
-        let narrow = run_bound(&operator, &with_floats_as(DType::F16, inputs));
-        assert_close(&narrow.unwrap(), &bound.cast(DType::F16).unwrap());
-    }
+    assert_close(&run(operator, inputs), &plain.cast(DType::F32).unwrap());
 }
 
 fn window(rank: usize, stride: usize, dilation: usize, padding: Padding) -> Window {
@@ -48,22 +28,22 @@ fn window(rank: usize, stride: usize, dilation: usize, padding: Padding) -> Wind
 
 #[test]
 fn products_agree() {
-    let cases: [(&[&[usize]], bool, bool); 10] = [
-        (&[&[2, 7, 9], &[9, 20], &[20], &[2, 7, 20]], false, true),
-        (&[&[7, 9], &[20, 9], &[20], &[7, 1]], true, true),
-        (&[&[1, 9], &[1, 1, 9, 20], &[20], &[3, 20]], false, true),
-        (&[&[7, 9], &[9], &[7]], false, true),
-        (&[&[9], &[9]], true, true),
-        (&[&[7, 0], &[0, 3], &[3]], false, true),
-        (&[&[9], &[3, 9, 4], &[4]], false, false),
-        (&[&[2, 1, 7, 9], &[3, 5, 9], &[5], &[2, 3, 7, 5]], true, false),
-        (&[&[2, 1, 0], &[2, 0, 3]], false, false),
-        (&[&[0, 4], &[4, 3], &[3]], false, true),
+    let cases: [(&[&[usize]], bool); 10] = [
+        (&[&[2, 7, 9], &[9, 20], &[20], &[2, 7, 20]], false),
+        (&[&[7, 9], &[20, 9], &[20], &[7, 1]], true),
+        (&[&[1, 9], &[1, 1, 9, 20], &[20], &[3, 20]], false),
+        (&[&[7, 9], &[9], &[7]], false),
+        (&[&[9], &[9]], true),
+        (&[&[7, 0], &[0, 3], &[3]], false),
+        (&[&[9], &[3, 9, 4], &[4]], false),
+        (&[&[2, 1, 7, 9], &[3, 5, 9], &[5], &[2, 3, 7, 5]], true),
+        (&[&[2, 1, 0], &[2, 0, 3]], false),
+        (&[&[0, 4], &[4, 3], &[3]], false),
     ];
-    for (shapes, transpose_b, binds) in cases {
+    for (shapes, transpose_b) in cases {
         let inputs: Vec<_> = shapes.iter().map(|shape| noise(shape)).collect();
         for activation in [Unary::Relu, Unary::Atan] {
-            check(MatMul { transpose_b, activation }, &inputs, binds);
+            check(MatMul { transpose_b, activation }, &inputs);
         }
     }
 }
@@ -89,9 +69,9 @@ fn convolutions_and_their_transposes_agree() {
             let conv = Conv { window: window.clone(), groups, activation };
             let mut inputs = vec![x.clone(), weights.clone(), bias.clone()];
             inputs.push(noise(run(conv.clone(), &inputs).shape()));
-            check(conv, &inputs, rank <= 3);
+            check(conv, &inputs);
             let inputs = [x.clone(), weights.clone(), sizes.clone().into(), bias.clone()];
-            check(ConvTranspose { window, groups, activation }, &inputs, rank <= 3);
+            check(ConvTranspose { window, groups, activation }, &inputs);
         }
     }
 }
@@ -102,7 +82,7 @@ fn pooling_agrees() {
         for (taps, pads) in [([3, 2], (1, 0)), ([2, 3], (0, 1)), ([6, 7], (0, 0))] {
             let window = window(2, 2, 1, Padding::Explicit(vec![pads; 2]));
             let pool = Pool { pooling, taps: taps.into(), window, overhang: Overhang::Last };
-            check(pool, &[noise(&[2, 6, 7, 5])], false);
+            check(pool, &[noise(&[2, 6, 7, 5])]);
         }
     }
 }
@@ -111,7 +91,7 @@ fn pooling_agrees() {
 fn normalizations_agree() {
     let inputs = [noise(&[2, 3, 19]), noise(&[19]), noise(&[19])];
     for (flag, count) in [(false, 1), (true, 2), (true, 3)] {
-        check(Softmax { axis: count as i64 - 1, log: flag }, &inputs[..1], false);
-        check(LayerNorm { epsilon: 1e-3, centred: flag }, &inputs[..count], false);
+        check(Softmax { axis: count as i64 - 1, log: flag }, &inputs[..1]);
+        check(LayerNorm { epsilon: 1e-3, centred: flag }, &inputs[..count]);
     }
 }

@@ -28,7 +28,7 @@ pub struct Window {
 
 /// A window's course along one axis of known size.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Slide {
+pub struct Slide {
     pub input: usize,
     pub output: usize,
     pub taps: usize,
@@ -65,7 +65,8 @@ impl Window {
     }
 
     /// The axes of an image or a kernel that this window fits: one on each side of the spatial ones.
-    pub(crate) fn dims_of(&self, fact: &Fact, role: &str) -> Result<Vec<Dim>> {
+    #[doc(hidden)]
+    pub fn dims_of(&self, fact: &Fact, role: &str) -> Result<Vec<Dim>> {
         // No sum or product of two such numbers overflows.
         const LARGEST: usize = 1 << (usize::BITS / 2 - 2);
         let spatial = self.strides.len();
@@ -118,12 +119,8 @@ impl Window {
     }
 
     /// The course along each spatial axis of an image of `shape`.
-    pub(crate) fn slides(
-        &self,
-        shape: &[usize],
-        taps: &[usize],
-        overhang: Overhang,
-    ) -> Result<Slides> {
+    #[doc(hidden)]
+    pub fn slides(&self, shape: &[usize], taps: &[usize], overhang: Overhang) -> Result<Slides> {
         let mut slides = Slides::new();
         for axis in 0..self.strides.len() {
             slides.push(self.slide(axis, shape[axis + 1], taps[axis], overhang)?);
@@ -152,7 +149,7 @@ impl Window {
 }
 
 /// The most spatial axes that the kernels take.
-pub(crate) const KERNEL_AXES: usize = 3;
+pub const KERNEL_AXES: usize = 3;
 
 /// A value for each of the kernels' axes: the last of `values`, and `missing` before them.
 pub(crate) fn kernel_axes<T: Copy>(
@@ -165,7 +162,7 @@ pub(crate) fn kernel_axes<T: Copy>(
 }
 
 /// The same course as the kernels describe it.
-pub(crate) fn kernel_window(batch: usize, slides: &[Slide]) -> tenrun_kernels::Window {
+pub fn kernel_window(batch: usize, slides: &[Slide]) -> tenrun_kernels::Window {
     let axis = |&Slide { input, output, taps, stride, dilation, before, .. }| WindowAxis {
         input,
         output,

@@ -1,6 +1,3 @@
-use std::sync::Arc;
-
-use tenrun_graph::{Bound, Constant};
 pub use tenrun_kernels::BlockedMatrix;
 use tenrun_kernels::Cpu;
 
@@ -41,7 +38,9 @@ impl BlockedMatMul {
         Ok(())
     }
 
-    fn pack(&self, weights: &[&Tensor], cpu: &Cpu) -> Result<Packed> {
+    /// Lays the inputs after `x` out for the kernel.
+    #[doc(hidden)]
+    pub fn pack(&self, weights: &[&Tensor], cpu: &Cpu) -> Result<Tensor> {
         let mut words = Tensor::zeros(DType::U32, [self.0.packed_len()])?;
         let zero_points = weights.get(2).map_or(Ok(&[][..]), |it| it.as_slice())?;
         self.0.pack(
@@ -51,21 +50,34 @@ impl BlockedMatMul {
             zero_points,
             words.as_mut_slice()?,
         );
-        Ok(Packed { matrix: self.0, words })
+        Ok(words)
+    }
+
+    /// Multiplies `x` by the result of [`pack`](Self::pack).
+    #[doc(hidden)]
+    pub fn evaluate_packed(
+        &self,
+        x: &Tensor,
+        words: &Tensor,
+        output: &mut Tensor,
+        context: &mut Context,
+    ) -> Result<()> {
+        let (x, words, y) = (x.as_slice()?, words.as_slice()?, output.as_mut_slice()?);
+        let room = self.0.scratch_len(&context.cpu(), x.len() / self.0.depth);
+        context.with_scratch(room, |cpu, scratch| self.0.multiply(cpu, x, words, scratch, y))
     }
 }
 
-fn product_fact(matrix: &BlockedMatrix, x: &Fact) -> Result<Vec<Fact>> {
-    let fits = x.dtype == DType::F32 && axis_size(x, -1)?.may_equal(matrix.depth);
-    ensure!(fits, "the input must be rows of {} float32, but is {x}", matrix.depth);
-    Ok(vec![replace_axis(x, -1, &[matrix.columns.into()])?])
-}
-
 impl Operator for BlockedMatMul {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x] = inputs.leading(4)?;
         self.check_weights(&inputs[1..])?;
-        product_fact(&self.0, x)
+        let BlockedMatrix { depth, columns, .. } = self.0;
+        let fits = x.dtype == DType::F32 && axis_size(x, -1)?.may_equal(depth);
+        ensure!(fits, "the input must be rows of {depth} float32, but is {x}");
+        Ok(vec![replace_axis(x, -1, &[columns.into()])?])
     }
 
     keeps_apart!(all but the last axis);
@@ -76,56 +88,11 @@ impl Operator for BlockedMatMul {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        self.pack(&inputs[1..], &context.cpu)?.evaluate(inputs, outputs, context)
-    }
-
-    fn bind(
-        &self,
-        _: &[Fact],
-        constants: &[Option<&Constant>],
-        cpu: &Cpu,
-    ) -> Result<Option<Bound>> {
-        let Some(weights) = constants[1..].iter().copied().collect::<Option<Vec<_>>>() else {
-            return Ok(None);
-        };
-        self.check_weights(&Vec::from_iter(weights.iter().map(|it| it.fact())))?;
-        let weights = weights.into_iter().map(Constant::load).collect::<Result<Vec<_>>>()?;
-        Ok(Some(Bound {
-            operator: Arc::new(self.pack(&Vec::from_iter(&weights), cpu)?),
-            inputs: vec![0],
-        }))
-    }
-}
-
-#[derive(Debug)]
-struct Packed {
-    matrix: BlockedMatrix,
-    words: Tensor,
-}
-
-impl Operator for Packed {
-    fn name(&self) -> &str {
-        "BlockedMatMul"
-    }
-
-    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
-        let [x] = inputs.exactly()?;
-        product_fact(&self.matrix, x)
-    }
-
-    fn evaluate(
-        &self,
-        inputs: &[&Tensor],
-        outputs: &mut [Tensor],
-        context: &mut Context,
-    ) -> Result<()> {
-        let (x, words, y) =
-            (inputs[0].as_slice()?, self.words.as_slice()?, outputs[0].as_mut_slice()?);
-        let room = self.matrix.scratch_len(&context.cpu, x.len() / self.matrix.depth);
-        context.with_scratch(room, |cpu, scratch| self.matrix.multiply(cpu, x, words, scratch, y))
+        let words = self.pack(&inputs[1..], &context.cpu())?;
+        self.evaluate_packed(inputs[0], &words, &mut outputs[0], context)
     }
 
     fn flops(&self, inputs: &[&Tensor], _: &[Tensor]) -> u64 {
-        2 * inputs[0].len() as u64 * self.matrix.columns as u64
+        multiply_adds(inputs[0], &[self.0.columns])
     }
 }

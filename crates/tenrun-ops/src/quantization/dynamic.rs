@@ -19,7 +19,8 @@ impl Operator for DynamicQuantize {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let (least, greatest) = tenrun_kernels::integer::range(&context.cpu, inputs[0].as_slice()?);
+        let (least, greatest) =
+            tenrun_kernels::integer::range(&context.cpu(), inputs[0].as_slice()?);
         let scale = if least == greatest { 1.0 } else { (greatest - least) / 255.0 };
         let (levels, parameters) = outputs.split_at_mut(1);
         parameters[0].as_mut_slice()?.fill(scale);

@@ -15,12 +15,12 @@ pub fn is_byte(dtype: DType) -> bool {
 }
 
 /// The type of the levels.
-pub(super) fn level_type(encoding: Encoding) -> DType {
+pub fn level_type(encoding: Encoding) -> DType {
     if encoding.signed { DType::I8 } else { DType::U8 }
 }
 
 /// Checks that `x` has the levels of `encoding`.
-pub(super) fn check_levels(x: &Fact, encoding: Encoding) -> Result<()> {
+pub fn check_levels(x: &Fact, encoding: Encoding) -> Result<()> {
     ensure!(x.dtype == level_type(encoding), "takes {}, not {x}", level_type(encoding));
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use tenrun_kernels::integer::{Encoding, Input, Output};
 
-use super::weights::Weights;
+use super::weights::{IntegerWeights, Product};
 use crate::support::*;
-use crate::{Binary, Conv, MatMul, Product, Unary, Window};
+use crate::{Binary, Conv, MatMul, Unary, Window};
 
 /// Takes `[a, b, zero point of a, zero point of b]`, and multiplies like [`MatMul`].
 ///
@@ -55,9 +55,9 @@ fn try_kernels(
     {
         return Ok(false);
     }
-    let weights = Weights::pack(product, x.dtype(), [weights, zero_points], context)?;
+    let weights = IntegerWeights::pack(product, x.dtype(), [weights, zero_points], context)?;
     let encoding = Encoding { scale: 1.0, zero_point, signed: x.dtype() == DType::I8 };
-    let left = (&weights.course(x.shape())?.0, Input::Bytes(x.as_bytes()?, encoding));
+    let left = (&weights.course(product, x.shape())?.0, Input::Bytes(x.as_bytes()?, encoding));
     weights.multiply(
         left,
         &[1.0],
@@ -88,6 +88,8 @@ fn centred(
 }
 
 impl Operator for IntegerMatMul {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         infer_product(&MatMul::default(), inputs)
     }
@@ -119,6 +121,8 @@ impl Operator for IntegerMatMul {
 }
 
 impl Operator for IntegerConv {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [_, _, zero_point] = inputs.leading(4)?;
         let is_single = zero_point.element_count().may_equal(1);

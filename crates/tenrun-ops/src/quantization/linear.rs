@@ -23,6 +23,8 @@ impl Default for Quantize {
 }
 
 impl Operator for Quantize {
+    has_role!(Converts);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, scale, zero_point] = inputs.exactly()?;
         check_numbers([x])?;
@@ -45,14 +47,14 @@ impl Operator for Quantize {
         let (output, range) = (&mut outputs[0], inputs[2].dtype().integer_range());
         if let Ok(reals) = inputs[0].as_slice::<f32>() {
             if let Some(encoding) = encoding_of(inputs[1], inputs[2]) {
-                let cpu = &context.cpu;
+                let cpu = &context.cpu();
                 return Ok(
                     output.write_bytes(|bytes| integer::quantize(cpu, reals, encoding, bytes))?
                 );
             }
             if let (Ok(&scale), Ok(&zero_point)) = (inputs[1].item(), inputs[2].item()) {
                 integer::quantize_words(
-                    &context.cpu,
+                    &context.cpu(),
                     reals,
                     scale,
                     zero_point,
@@ -101,6 +103,8 @@ pub struct Dequantize {
 }
 
 impl Operator for Dequantize {
+    has_role!(Converts);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, scale, zero_point] = inputs.exactly()?;
         check_numbers([x, zero_point])?;
@@ -123,7 +127,7 @@ impl Operator for Dequantize {
         let encoding = encoding_of(inputs[1], inputs[2]);
         if let Some(encoding) = encoding.filter(|_| inputs[0].dtype() == inputs[2].dtype()) {
             let (bytes, reals) = (inputs[0].as_bytes()?, outputs[0].as_mut_slice()?);
-            integer::dequantize(&context.cpu, bytes, encoding, reals);
+            integer::dequantize(&context.cpu(), bytes, encoding, reals);
             return Ok(());
         }
         if outputs[0].dtype() == DType::F64 {

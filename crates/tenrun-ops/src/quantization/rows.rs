@@ -23,7 +23,7 @@ impl Operator for RoundRows {
         context: &mut Context,
     ) -> Result<()> {
         let len = inputs[0].shape()[inputs[0].rank() - 1];
-        round_rows(&context.cpu, len, inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
+        round_rows(&context.cpu(), len, inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
         Ok(())
     }
 }

@@ -45,11 +45,18 @@ impl Product {
                 && depth.known().is_some_and(|depth| (1..=GREATEST_DEPTH).contains(&depth)))
     }
 
-    pub(super) fn operator(&self) -> &dyn Operator {
+    /// The same product of floats.
+    pub fn operator(&self) -> &dyn Operator {
         match self {
             Self::Conv(conv) => conv,
             Self::Dense(dense) => dense,
         }
+    }
+
+    /// All that decides how weights of one shape are packed, apart from the input's type.
+    pub fn layout(&self) -> [usize; 3] {
+        let groups = if let Self::Conv(conv) = self { conv.groups } else { 1 };
+        [self.output_axis(), groups, self.dilation()]
     }
 
     /// Along the last spatial axis.
@@ -76,19 +83,19 @@ impl Product {
 }
 
 /// Weights that [`Product::suits`], packed for the integer kernels.
-#[derive(Debug)]
-pub(super) struct Weights {
-    product: Product,
+#[derive(Clone, Debug)]
+pub struct IntegerWeights {
     /// Before packing.
-    pub fact: Fact,
     pub shape: Shape,
+    /// The number of output channels.
+    pub channels: usize,
     layer: Layer,
     packed: Tensor,
 }
 
-impl Weights {
+impl IntegerWeights {
     /// There is one zero point, or one for each output channel.
-    pub(super) fn pack(
+    pub fn pack(
         product: &Product,
         input: DType,
         [weights, zero_points]: [&Tensor; 2],
@@ -114,23 +121,19 @@ impl Weights {
         }
         let layer = match input {
             DType::I8 | DType::U8 => {
-                Layer::for_bytes(&context.cpu, filter, product.dilation(), centred)
+                Layer::for_bytes(&context.cpu(), filter, product.dilation(), centred)
             }
             _ => Layer::new(filter, product.dilation(), Method::Words, centred),
         };
         let mut packed = Tensor::zeros(DType::U8, [layer.packed_len()])?;
         layer.pack(centred, packed.as_mut_slice()?);
-        Ok(Self { product: product.clone(), fact, shape, layer, packed })
-    }
-
-    pub(super) fn channels(&self) -> usize {
-        self.shape[self.product.output_axis()]
+        Ok(Self { channels: shape[product.output_axis()], shape, layer, packed })
     }
 
     /// The course over an input of shape `x`, and the shape of the product.
-    pub(super) fn course(&self, x: &Shape) -> Result<(Course, Shape)> {
-        let channels = [self.channels()];
-        let Product::Conv(conv) = &self.product else {
+    pub fn course(&self, product: &Product, x: &Shape) -> Result<(Course, Shape)> {
+        let channels = [self.channels];
+        let Product::Conv(conv) = product else {
             let rows = &x[..x.len() - 1];
             return Ok((
                 Course::of_rows(rows.iter().product()),
@@ -145,7 +148,8 @@ impl Weights {
         ))
     }
 
-    pub(super) fn multiply(
+    /// Applies the weights, which `scales` turn into real numbers.
+    pub fn multiply(
         &self,
         (window, input): (&Course, Input),
         scales: &[f32],
@@ -155,7 +159,7 @@ impl Weights {
     ) -> Result<()> {
         let operands =
             Operands { window, input, packed: self.packed.as_bytes()?, scales, epilogue };
-        let len = self.layer.scratch_len(&context.cpu, window);
+        let len = self.layer.scratch_len(&context.cpu(), window);
         context.with_scratch(len, |cpu, scratch| self.layer.run(cpu, &operands, scratch, output))
     }
 }

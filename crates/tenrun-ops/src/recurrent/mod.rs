@@ -6,7 +6,7 @@ mod operator;
 mod step;
 #[cfg(test)]
 mod tests;
-mod weights;
+pub(crate) mod weights;
 
 pub use activation::GateActivation;
 pub use cell::{Cell, Coupling, Grid, Gru, Lstm, LstmGrids};

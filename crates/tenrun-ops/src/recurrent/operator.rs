@@ -1,12 +1,8 @@
-use std::sync::Arc;
-
-use tenrun_graph::{Bound, Constant};
-use tenrun_kernels::Cpu;
 use tenrun_tensor::Interrupt;
 
 use super::Cell;
 use super::step::{State, Step};
-use super::weights::Weights;
+use super::weights::RecurrentWeights;
 use crate::support::*;
 
 /// What a sequence gives at a step that its mask skips. Its state stays as it is.
@@ -37,9 +33,6 @@ pub struct Recurrent {
     pub masked_output: MaskedOutput,
 }
 
-/// The position of the first of the two matrices among the inputs.
-const MATRICES: usize = 8;
-
 /// Fails unless an input has `dims`, or is absent.
 fn check_optional(fact: &Fact, role: &str, dims: &[Dim]) -> Result<()> {
     let agree =
@@ -52,6 +45,9 @@ fn check_optional(fact: &Fact, role: &str, dims: &[Dim]) -> Result<()> {
 }
 
 impl Recurrent {
+    /// The position of the first of the two matrices among the inputs.
+    pub const MATRICES: usize = 8;
+
     /// Forwards, without a clip, and with zeros at skipped steps.
     pub fn new(cell: Cell) -> Self {
         Self { cell, reverse: false, clip: None, masked_output: MaskedOutput::Zero }
@@ -74,9 +70,11 @@ impl Recurrent {
         Ok([gates, units, width])
     }
 
-    fn run(
+    /// The evaluation in `f32`. It reads no input from the matrices on.
+    #[doc(hidden)]
+    pub fn evaluate_packed(
         &self,
-        weights: &Weights,
+        weights: &RecurrentWeights,
         inputs: &[&Tensor],
         outputs: &mut [Tensor],
         context: &mut Context,
@@ -158,6 +156,8 @@ impl Recurrent {
 }
 
 impl Operator for Recurrent {
+    has_role!(Multiplies);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [
             x,
@@ -216,65 +216,18 @@ impl Operator for Recurrent {
         if inputs[0].dtype() != DType::F32 {
             return widened(self, inputs, outputs, context);
         }
-        let weights = Weights::new(&self.cell, inputs[MATRICES], inputs[MATRICES + 1], context)?;
-        self.run(&weights, inputs, outputs, context)?;
+        let weights = RecurrentWeights::new(
+            &self.cell,
+            inputs[Self::MATRICES],
+            inputs[Self::MATRICES + 1],
+            context,
+        )?;
+        self.evaluate_packed(&weights, inputs, outputs, context)?;
         weights.recycle(context);
         Ok(())
     }
 
-    fn bind(
-        &self,
-        _: &[Fact],
-        constants: &[Option<&Constant>],
-        cpu: &Cpu,
-    ) -> Result<Option<Bound>> {
-        let [.., Some(recurrent), Some(projection)] = constants else { return Ok(None) };
-        let facts = [recurrent.fact(), projection.fact()];
-        if recurrent.dtype() != DType::F32 || self.sizes(&facts[0], &facts[1]).is_err() {
-            return Ok(None);
-        }
-        let weights = Weights::new(
-            &self.cell,
-            &recurrent.load()?,
-            &projection.load()?,
-            &mut Context::new(cpu.clone()),
-        )?;
-        let operator = Arc::new(PackedRecurrent { layer: *self, weights, facts });
-        Ok(Some(Bound { operator, inputs: (0..MATRICES).collect() }))
-    }
-
     fn flops(&self, inputs: &[&Tensor], outputs: &[Tensor]) -> u64 {
         2 * inputs[0].len() as u64 * outputs[0].shape()[2] as u64
-    }
-}
-
-/// A [`Recurrent`] that holds its two matrices.
-#[derive(Debug)]
-struct PackedRecurrent {
-    layer: Recurrent,
-    weights: Weights,
-    facts: [Fact; 2],
-}
-
-impl Operator for PackedRecurrent {
-    fn name(&self) -> &str {
-        self.layer.name()
-    }
-
-    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
-        self.layer.infer(&Facts::new(&[&inputs[..], &self.facts].concat(), &[]))
-    }
-
-    fn evaluate(
-        &self,
-        inputs: &[&Tensor],
-        outputs: &mut [Tensor],
-        context: &mut Context,
-    ) -> Result<()> {
-        self.layer.run(&self.weights, inputs, outputs, context)
-    }
-
-    fn flops(&self, inputs: &[&Tensor], outputs: &[Tensor]) -> u64 {
-        self.layer.flops(inputs, outputs)
     }
 }

@@ -2,15 +2,15 @@
 
 use tenrun_kernels::Cpu;
 
-use super::weights::Weights;
+use super::weights::RecurrentWeights;
 use super::{Cell, Coupling, GateActivation, Gru, Lstm, Recurrent};
 use crate::support::*;
 
 /// What all steps share. A vector that the layer does not have is empty.
 pub(super) struct Step<'a> {
     pub layer: &'a Recurrent,
-    pub cpu: &'a Cpu,
-    pub weights: &'a Weights,
+    pub cpu: &'a Cpu<'a>,
+    pub weights: &'a RecurrentWeights,
     pub units: usize,
     pub bias: &'a [f32],
     pub peepholes: &'a [f32],

@@ -1,5 +1,4 @@
-use tenrun_graph::{Builder, Constant, Value};
-use tenrun_kernels::Cpu;
+use tenrun_graph::{Builder, Value};
 
 use super::*;
 use crate::compose::{RecurrentInputs, recurrent};
@@ -78,23 +77,4 @@ fn an_lstm_follows_its_equations() {
         (it.projection, it.projection_bias) = (given(b, &[1, 1], [2.0]), given(b, &[1], [-1.0]));
     });
     assert_close(&actual, &expected.into());
-}
-
-#[test]
-fn binding_the_weights_changes_no_result() {
-    let wavy = |shape: &[usize]| Tensor::from_fn(shape, |at| (at as f32).sin()).unwrap();
-    for cell in [Cell::Gru(Gru::default()), Cell::Lstm(Lstm::default())] {
-        let (layer, gates) = (Recurrent::new(cell), 5 * cell.gates());
-        let mut inputs = vec![Tensor::default(); 10];
-        (inputs[0], inputs[8]) = (wavy(&[4, 3, gates]), wavy(&[gates, 5]));
-        inputs[1] = Tensor::from_fn([4, 3], |at| at % 5 > 0).unwrap();
-        let constants: Vec<_> = inputs.iter().cloned().map(Constant::from).collect();
-        let bound = layer
-            .bind(&[], &Vec::from_iter(constants.iter().map(Some)), &Cpu::serial())
-            .unwrap()
-            .unwrap();
-        let taken: Vec<_> = bound.inputs.iter().map(|&at| &inputs[at]).collect();
-        let results = tenrun_graph::evaluate(&*bound.operator, &taken, &mut Context::serial());
-        assert_eq!(results.unwrap(), run_all(layer, &inputs).unwrap());
-    }
 }

@@ -4,7 +4,7 @@ use super::{Cell, Gru};
 use crate::support::*;
 
 /// A matrix that rows are multiplied by.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Packed {
     values: Tensor,
     depth: usize,
@@ -16,9 +16,9 @@ impl Packed {
     fn new(weights: &[f32], depth: usize, context: &mut Context) -> Result<Self> {
         let columns = weights.len() / depth;
         let mut values =
-            context.allocate(DType::F32, &[packed_len(&context.cpu, depth, columns)].into())?;
+            context.allocate(DType::F32, &[packed_len(&context.cpu(), depth, columns)].into())?;
         pack(
-            &context.cpu,
+            &context.cpu(),
             Matrix::row_major(weights, columns, depth).transposed(),
             values.as_mut_slice()?,
         );
@@ -43,15 +43,16 @@ impl Packed {
 }
 
 /// The matrices of a step.
-#[derive(Debug)]
-pub(super) struct Weights {
+#[derive(Clone, Debug)]
+pub struct RecurrentWeights {
     /// Multiplies the last output.
-    pub first: Packed,
+    pub(super) first: Packed,
     /// Has to wait for the gates: an LSTM's projection, or a GRU's candidate after an early reset.
-    pub second: Option<Packed>,
+    pub(super) second: Option<Packed>,
 }
 
-impl Weights {
+impl RecurrentWeights {
+    /// Packs the last two inputs of a [`Recurrent`](super::Recurrent).
     pub fn new(
         cell: &Cell,
         recurrent: &Tensor,
@@ -71,7 +72,7 @@ impl Weights {
         Ok(Self { first: Packed::new(first, width, context)?, second })
     }
 
-    pub fn recycle(self, context: &mut Context) {
+    pub(super) fn recycle(self, context: &mut Context) {
         self.second
             .into_iter()
             .chain([self.first])

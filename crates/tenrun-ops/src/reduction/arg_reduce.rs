@@ -83,7 +83,7 @@ impl Operator for ArgReduce {
     ) -> Result<()> {
         let split = AxisSplit::new(inputs[0].shape(), integer(inputs[1])?)?;
         match_number!(inputs[0].dtype(), T => {
-            self.search::<T>(&context.cpu, split, inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
+            self.search::<T>(&context.cpu(), split, inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
             Ok(())
         }, _ => widened(self, inputs, outputs, context))
     }

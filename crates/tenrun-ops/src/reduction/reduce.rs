@@ -101,7 +101,7 @@ impl Reduce {
                     Some(kernel) => {
                         let shape = [split.outer, split.len, split.inner];
                         let (input, output) = (partial.as_slice()?, next.as_mut_slice()?);
-                        tenrun_kernels::reduce(&context.cpu, kernel, shape, input, output);
+                        tenrun_kernels::reduce(&context.cpu(), kernel, shape, input, output);
                     }
                     None => self.reduction.along::<T>(
                         split,
@@ -128,6 +128,12 @@ impl Reduce {
 }
 
 impl Operator for Reduce {
+    has_role!(Combines);
+
+    fn may_pass_on(&self) -> bool {
+        matches!(self.reduction, Reduction::Min | Reduction::Max)
+    }
+
     fn name(&self) -> &str {
         self.reduction.variant_name()
     }

@@ -116,7 +116,7 @@ impl Operator for TableFind {
     ) -> Result<()> {
         let (keys, default, to) = (inputs[0], inputs[1], View::whole(inputs[0].shape()));
         copy_view(
-            &context.cpu,
+            &context.cpu(),
             default,
             &View::broadcast(&Shape::default(), &to.shape),
             &mut outputs[0],

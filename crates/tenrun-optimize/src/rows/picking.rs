@@ -3,7 +3,7 @@
 //! Exported transformers read their mask as `mask[arange(rows), ..]`, which reaches along the rows
 //! and still leaves each where it was. Gathering labels in place of the data shows that.
 
-use tenrun_graph::{Context, evaluate};
+use tenrun_graph::{Context, Role, evaluate};
 use tenrun_tensor::Tensor;
 
 use super::step::{LARGEST_COMPUTED, Step};
@@ -17,14 +17,15 @@ impl<'a> Step<'_, 'a> {
         let is_small = |it: &Traced| {
             it.together.fact.element_count().known().is_some_and(|count| count <= LARGEST_COMPUTED)
         };
-        (self.operator.only_picks() && is_small(x) && is_small(output)).then_some(())?;
+        (self.operator.role() == Role::Selects && is_small(x) && is_small(output)).then_some(())?;
         // A label is an element's position among those of its row, and then the row's number.
         let picks = |side: for<'t> fn(&'t Traced) -> &'t Side, count: usize| {
             let label = |at: usize| (at / run / count * run + at % run) * rows + at / run % count;
             let labels = Tensor::from_fn(side(x).fact.shape()?, |at| label(at) as i64).ok()?;
             let others = self.inputs[1..].iter().map(|it| side(it).value.as_ref());
             let inputs = [Some(&labels)].into_iter().chain(others).collect::<Option<Vec<_>>>()?;
-            let picked = evaluate(self.operator, &inputs, &mut Context::serial()).ok()?.pop()?;
+            let outputs = evaluate(self.operator, &inputs, &mut Context::serial()).ok()?;
+            let [picked] = &outputs[..] else { return None };
             picked.cast_to_vec::<i64>().ok()
         };
         let together = picks(|it| &it.together, rows)?;

@@ -3,7 +3,7 @@ use tenrun_ops::{Build, Concat, Softmax};
 use tenrun_runner::{Model, Options};
 use tenrun_tensor::{DType, Tensor};
 
-use crate::harness::{assert_close, noise};
+use crate::harness::{assert_close, noise, optimize};
 
 /// A decoder of three heads whose keys are its values.
 fn decoder() -> Result<Graph> {
@@ -24,7 +24,7 @@ fn decoder() -> Result<Graph> {
 #[test]
 fn a_carried_cache_gives_what_a_copied_one_does_and_leaves_earlier_results_alone() {
     let mut graph = decoder().unwrap();
-    tenrun_optimize::optimize(&mut graph).unwrap();
+    optimize(&mut graph);
     assert!(graph.blocks().flat_map(|block| &block.nodes).any(|it| it.operator_name() == "Append"));
 
     let mut options = Options::default();

@@ -1,5 +1,7 @@
+use tenrun_cpu::CpuBackend;
 use tenrun_graph::{Builder, Fact, Graph, Port, Result, Value};
 use tenrun_ops::{Build, Conv, Padding, Unary, Window};
+use tenrun_optimize::Backends;
 use tenrun_runner::{Model, Options};
 use tenrun_tensor::{DType, Tensor};
 
@@ -52,12 +54,17 @@ pub fn optimized_within(
 
     let [plain, fast] = [false, true].map(|optimize| load(graph.clone(), optimize));
     compare(&plain, &fast, &noise(shape, 0), steps);
-    tenrun_optimize::optimize(&mut graph).unwrap();
+    optimize(&mut graph);
     let mut names = Vec::new();
     graph
         .blocks()
         .for_each(|block| block.visit(&mut |node| names.push(node.operator_name().into())));
     names
+}
+
+/// Runs the passes, the CPU's own too.
+pub fn optimize(graph: &mut Graph) {
+    tenrun_optimize::optimize(graph, Backends { host: &CpuBackend, device: None }).unwrap();
 }
 
 fn load(graph: Graph, optimize: bool) -> Model {

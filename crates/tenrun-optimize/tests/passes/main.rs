@@ -1,4 +1,4 @@
-//! Each pass against the unoptimized graph.
+//! Each pass, the CPU back end's too, against the unoptimized graph.
 
 mod attention;
 mod caches;

@@ -75,7 +75,7 @@ impl<F: Fn(f32) + Send + Sync + 'static> Operator for Calling<F> {
         context: &mut Context,
     ) -> Result<()> {
         let first = inputs[0].as_slice::<f32>()?[0];
-        context.cpu.for_each_index(8, &|_| self.0(first));
+        context.threads().run(8, &|_, _| self.0(first));
         outputs[0] = inputs[0].clone();
         Ok(())
     }

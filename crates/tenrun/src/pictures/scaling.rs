@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use tenrun_graph::ir::{Node, Value, Values};
-use tenrun_graph::{Context, Graph, evaluate};
+use tenrun_graph::{Context, Graph, Role, evaluate};
 use tenrun_ops as ops;
 use tenrun_ops::Binary;
 use tenrun_tensor::{DType, Tensor};
@@ -77,7 +77,7 @@ impl<'a> Walk<'a> {
             self.dequantized.extend(node.outputs.iter().map(|&output| (output, node)));
         }
         let read = Vec::from_iter(node.reads().filter_map(|it| self.followed.get(&it).copied()));
-        if read.is_empty() || node.is::<ops::ShapeOf>() {
+        if read.is_empty() || node.role() == Role::Measures {
             return Vec::new();
         }
         let Some(result) = self.through(node, &read) else { return read };
@@ -122,9 +122,5 @@ impl<'a> Walk<'a> {
 /// Whether the node's outputs are in the units of its first input. Quantizing changes only how the
 /// same numbers are stored.
 fn keeps_units(node: &Node) -> bool {
-    macro_rules! is_any {
-        ($($operator:ident),*) => { $(node.is::<ops::$operator>())||* };
-    }
-    is_any!(Transpose, TransposeBy, Reshape, Flatten, Squeeze, Unsqueeze, Expand, Tile, Pad)
-        || is_any!(Slice, SliceBySize, Split, Gather, Resize, Cast, Quantize, Dequantize, Require)
+    node.role().only_moves() || matches!(node.role(), Role::Resamples | Role::Converts)
 }

@@ -12,7 +12,7 @@ use crate::{Cpu, Window};
 /// One job of [`Plan::Bands`](super::Plan::Bands).
 pub(super) struct Bands<'a> {
     pub block: &'a Separable<'a>,
-    pub cpu: &'a Cpu,
+    pub cpu: &'a Cpu<'a>,
     pub image: usize,
     /// All images.
     pub input: &'a [f32],

@@ -146,12 +146,14 @@ impl Resize {
         let fill = Tensor::scalar(fill).cast(output.dtype())?;
         (0..stretch.output).filter(|&at| !is_inside(at)).try_for_each(|at| {
             let to = View::whole(output.shape()).narrowed(stretch.axis, at, 1, 1);
-            copy_view(&context.cpu, &fill, &View::broadcast(fill.shape(), &to.shape), output, &to)
+            copy_view(&context.cpu(), &fill, &View::broadcast(fill.shape(), &to.shape), output, &to)
         })
     }
 }
 
 impl Operator for Resize {
+    has_role!(Resamples);
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, target] = inputs.leading(3)?;
         if !matches!(self.interpolation, Interpolation::Nearest(_)) {

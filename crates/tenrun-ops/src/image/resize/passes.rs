@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// The resampling of one axis: `taps` indices and weights for each output along it.
 struct Pass<'a> {
-    cpu: &'a Cpu,
+    cpu: &'a Cpu<'a>,
     split: AxisSplit,
     taps: usize,
     indices: &'a [u64],
@@ -118,7 +118,7 @@ impl Resize {
     ) -> Result<()> {
         let Some((last, earlier)) = stretches.split_last() else {
             let all = View::whole(x.shape());
-            return copy_view(&context.cpu, x, &all, output, &all);
+            return copy_view(&context.cpu(), x, &all, output, &all);
         };
         let dtype = x.dtype();
         let working = match dtype {
@@ -179,7 +179,7 @@ impl Resize {
             self.taps(stretch, at, indices, weights);
         }
         let split = AxisSplit::around(x.shape(), stretch.axis..stretch.axis + 1);
-        let pass = Pass { cpu: &context.cpu, split, taps, indices, weights };
+        let pass = Pass { cpu: &context.cpu(), split, taps, indices, weights };
         if taps == 1 {
             pass.pick(x, output)?
         } else {

@@ -160,7 +160,7 @@ impl Operator for Forest {
         let (x, count, targets) = (inputs[0], self.columns.len(), self.targets);
         let mut ranked = context.allocate(DType::I64, &[x.shape()[0], count].into())?;
         let mut scores = context.allocate(DType::F64, outputs[0].shape())?;
-        let (cpu, ordinals) = (&context.cpu, ranked.as_mut_slice()?);
+        let (cpu, ordinals) = (&context.cpu(), ranked.as_mut_slice()?);
         match x.dtype() {
             DType::F32 => self.rank_features::<f32>(cpu, x, ordinals)?,
             _ => self.rank_features::<f64>(cpu, x, ordinals)?,

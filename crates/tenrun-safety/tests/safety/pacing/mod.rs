@@ -15,7 +15,7 @@ use std::time::Duration;
 use rustix::time::{ClockId, clock_gettime};
 use tenrun::{CancelToken, ErrorKind, Interrupt};
 use tenrun_graph::Context;
-use tenrun_kernels::{Cpu, Pool};
+use tenrun_threads::{ThreadPool, Threads};
 
 use self::calls::Call;
 
@@ -29,7 +29,7 @@ fn processor_time() -> Duration {
 }
 
 /// The longest stretch without a look, and the whole time. `None` if the inputs are refused.
-fn watch(call: &Call, cpu: &Cpu) -> Option<[Duration; 2]> {
+fn watch(call: &Call, pool: &Arc<ThreadPool>) -> Option<[Duration; 2]> {
     let (token, start) = (CancelToken::default(), processor_time());
     let looks = Arc::new(Mutex::new(vec![start]));
     let (record, cancel) = (looks.clone(), token.clone());
@@ -39,18 +39,21 @@ fn watch(call: &Call, cpu: &Cpu) -> Option<[Duration; 2]> {
         (now - start > LONG_ENOUGH).then(|| cancel.cancel());
     });
     let inputs = Vec::from_iter(&call.inputs);
-    let outcome = interrupt
-        .scope(|| tenrun_graph::evaluate(&*call.operator, &inputs, &mut Context::new(cpu.clone())));
+    let outcome = interrupt.scope(|| {
+        tenrun_graph::evaluate(&*call.operator, &inputs, &mut Context::new(pool.clone()))
+    });
     let looks = looks.lock().unwrap();
     let longest = looks.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or_default();
     let has_run = outcome.err().is_none_or(|error| error.kind() == ErrorKind::Cancelled);
     has_run.then(|| [longest, looks[looks.len() - 1] - start])
 }
 
-/// The public types in `tenrun-ops` that implement `Operator`.
+/// The public types in `tenrun-ops` and `tenrun-cpu` that implement `Operator`.
 fn operator_types() -> BTreeSet<String> {
-    let folder = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tenrun-ops/src"));
-    let files = folder.into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file());
+    let sources = |name| format!("{}/../{name}/src", env!("CARGO_MANIFEST_DIR"));
+    let folders = ["tenrun-ops", "tenrun-cpu"].map(sources).map(walkdir::WalkDir::new);
+    let files =
+        folders.into_iter().flatten().map(Result::unwrap).filter(|it| it.file_type().is_file());
     let source = String::from_iter(files.map(|it| std::fs::read_to_string(it.path()).unwrap()));
     let names = source
         .lines()
@@ -71,15 +74,15 @@ fn operator_types() -> BTreeSet<String> {
 fn every_operator_looks_at_the_deadline_while_it_works() {
     // For many threads a kernel cuts even a short job into many tasks, and looks between them. With
     // the pool kept busy, one thread takes them all.
-    let cpu = Cpu::new(Pool::new(16));
-    cpu.for_each_index(2, &|task| {
+    let pool = ThreadPool::new(16);
+    Threads::of(&pool).run(2, &|task, _| {
         if task == 0 {
-            watch_all(&cpu)
+            watch_all(&pool)
         }
     });
 }
 
-fn watch_all(cpu: &Cpu) {
+fn watch_all(pool: &Arc<ThreadPool>) {
     let (mut untried, mut blind) = (operator_types(), Vec::new());
     for call in calls::collect() {
         let enlarged = enlarge::enlarged(&call);
@@ -87,7 +90,7 @@ fn watch_all(cpu: &Cpu) {
         let mut is_tried = enlarged.is_empty();
         for call in enlarged {
             // A stretch that the machine made long is not so each time.
-            let mut runs = (0..4).map_while(|_| watch(&call, cpu)).peekable();
+            let mut runs = (0..4).map_while(|_| watch(&call, pool)).peekable();
             is_tried |= runs.peek().is_some();
             if runs.peek().is_some() && runs.all(|[longest, all]| longest > HARMLESS.max(all / 4)) {
                 blind.push(call.to_string());

@@ -1,0 +1,42 @@
+//! The CPU as a back end: the operators that only it has, the passes that form them, and the
+//! packing of weights. This crate is internal to tenrun.
+#![forbid(unsafe_code)]
+
+mod operators;
+mod packing;
+mod passes;
+
+use tenrun_graph::Result;
+use tenrun_graph::backend::{Backend, Bound, Pass, Session, Stage, WeightStore};
+use tenrun_graph::ir::{Node, Values};
+
+/// The host's back end. It runs any node, by the operator's own evaluation if it has no better way.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CpuBackend;
+
+impl Backend for CpuBackend {
+    fn supports(&self, _: &Node, _: &Values) -> bool {
+        true
+    }
+
+    fn passes(&self, stage: Stage) -> &[(&'static str, Pass)] {
+        match stage {
+            Stage::BeforeFolding => &[
+                ("grow caches in place", passes::caches::grow_in_place),
+                ("form integer operators", passes::quantized::form),
+            ],
+            Stage::AfterFusion => &[
+                ("fuse integer epilogues", passes::quantized::fuse),
+                ("join separable convolutions", passes::separable::join),
+            ],
+        }
+    }
+
+    fn bind(&self, node: &Node, values: &Values, weights: &WeightStore) -> Result<Option<Bound>> {
+        packing::bind(node, values, weights)
+    }
+
+    fn session(&self) -> Option<Box<dyn Session>> {
+        None
+    }
+}

@@ -1,0 +1,11 @@
+//! Operators that no importer emits. Each stands for several common ones, in one kernel.
+
+mod append;
+mod bytewise;
+mod quantized_layer;
+mod separable;
+
+pub use append::Append;
+pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
+pub use quantized_layer::QuantizedLayer;
+pub use separable::SeparableConv;

@@ -1,0 +1,180 @@
+use std::ops::Range;
+
+use tenrun_graph::backend::WeightStore;
+use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result, ensure, invalid};
+use tenrun_kernels::Epilogue;
+use tenrun_kernels::integer::{Encoding, Input, Output};
+use tenrun_ops::internals::{
+    IntegerWeights, Product, axis_size, check_same_type, epilogue, level_type,
+};
+use tenrun_ops::{Unary, encoding_of, is_byte};
+use tenrun_tensor::{DType, Tensor};
+
+use crate::packing::Weighted;
+
+/// A convolution or dense layer on the integer kernels. It takes `[weights, their zero points, x,
+/// the weights' scales, x's scale, x's zero point, bias?, residual?]`, and gives
+/// `activation(product + bias + residual)`.
+///
+/// The weights have one scale and zero point, or one for each output channel. `x` has 8-bit levels,
+/// or 16-bit levels whose zero point is 0. An `x` of floats passes [`RoundRows`](tenrun_ops::RoundRows)
+/// first, and needs neither scale nor zero point.
+#[derive(Clone, Debug, PartialEq)]
+pub struct QuantizedLayer {
+    /// How the weights are applied.
+    pub product: Product,
+    /// Applied last.
+    pub activation: Unary,
+    /// The bytes to give instead of floats, if the layer [can](Self::can_give_bytes).
+    pub output: Option<Encoding>,
+}
+
+impl QuantizedLayer {
+    /// The position of `x` among the inputs.
+    pub const X: usize = 2;
+    /// The position of the weights' scales.
+    pub const SCALES: usize = 3;
+    /// The position of the bias.
+    pub const BIAS: usize = 6;
+    /// The position of the residual.
+    pub const RESIDUAL: usize = 7;
+
+    /// Whether the kernels can round the results for an `x` of this type to bytes.
+    pub fn can_give_bytes(&self, x: DType, input_count: usize) -> bool {
+        is_byte(x) && input_count <= Self::RESIDUAL && self.activation.bounds().is_some()
+    }
+
+    fn pack(
+        &self,
+        x: DType,
+        weights: [&Tensor; 2],
+        context: &mut Context,
+    ) -> Result<IntegerWeights> {
+        IntegerWeights::pack(&self.product, levels_of(x), weights, context)
+    }
+}
+
+/// The type that the kernels multiply, for an `x` of this one.
+fn levels_of(x: DType) -> DType {
+    if x == DType::F32 { DType::U8 } else { x }
+}
+
+fn check_per_channel(product: &Product, weights: &Fact, parameter: &Fact) -> Result<()> {
+    let (count, channels) =
+        (parameter.element_count(), axis_size(weights, product.output_axis() as i64)?);
+    ensure!(
+        count.may_equal(1) || count.may_equal(channels),
+        "{parameter} does not match the channels of {weights}"
+    );
+    Ok(())
+}
+
+impl Operator for QuantizedLayer {
+    fn name(&self) -> &str {
+        match &self.product {
+            Product::Conv(conv) if conv.groups > 1 => "QuantizedGroupedConv",
+            Product::Conv(_) => "QuantizedConv",
+            Product::Dense(_) => "QuantizedMatMul",
+        }
+    }
+
+    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
+        let [weights, zero_points] = inputs.leading(Self::RESIDUAL + 1)?;
+        check_same_type([weights, zero_points])?;
+        check_per_channel(&self.product, weights, zero_points)?;
+        let [x, scales, scale, zero_point, addends @ ..] = &inputs[Self::X..] else {
+            return Err(invalid!("needs {} inputs", Self::BIAS));
+        };
+        let gives_output = self.output.is_none() || self.can_give_bytes(x.dtype, inputs.len());
+        ensure!(
+            self.product.suits(x.dtype, weights) && gives_output,
+            "has no kernel for {x} and {weights}"
+        );
+        check_per_channel(&self.product, weights, scales)?;
+        let are_single = [scale, zero_point].iter().all(|it| it.element_count().may_equal(1));
+        ensure!(are_single, "{x} needs one scale and zero point, but has {scale} and {zero_point}");
+        let operands = [x, weights].into_iter().chain(addends).map(|it| it.with_dtype(DType::F32));
+        let result = self.product.operator().infer(&Facts::new(&Vec::from_iter(operands), &[]))?;
+        Ok(vec![result[0].with_dtype(self.output.map_or(DType::F32, level_type))])
+    }
+
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        let packed = self.pack(inputs[Self::X].dtype(), [inputs[0], inputs[1]], context)?;
+        self.evaluate_with(&packed, &inputs[Self::X..], outputs, context)
+    }
+}
+
+impl Weighted for QuantizedLayer {
+    type Packed = IntegerWeights;
+
+    fn weights(&self, _: usize) -> Range<usize> {
+        0..Self::X
+    }
+
+    fn pack_weights(
+        &self,
+        weights: &[&Constant],
+        inputs: &[Fact],
+        store: &WeightStore,
+    ) -> Result<Option<IntegerWeights>> {
+        let x = inputs[Self::X].dtype;
+        let pack =
+            || self.pack(x, [&weights[0].load()?, &weights[1].load()?], &mut Context::serial());
+        store.packed(weights, (self.product.layout(), levels_of(x).bits()), pack).map(Some)
+    }
+
+    fn evaluate_with(
+        &self,
+        weights: &IntegerWeights,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        let ([x, scales, scale, zero_point], addends) =
+            ([0, 1, 2, 3].map(|at| inputs[at]), &inputs[4..]);
+        let input = match (x.dtype(), encoding_of(scale, zero_point)) {
+            (DType::F32, _) => Input::RoundedFloats(x.as_slice()?),
+            (DType::I16, _) => Input::Words(x.as_slice()?, *scale.item()?),
+            (dtype, Some(encoding)) if dtype == zero_point.dtype() => {
+                Input::Bytes(x.as_bytes()?, encoding)
+            }
+            _ => {
+                return Err(invalid!(
+                    "the zero point {} does not suit {}",
+                    Fact::of(zero_point),
+                    Fact::of(x)
+                ));
+            }
+        };
+        let scales = scales.as_slice()?;
+        let (course, shape) = weights.course(&self.product, x.shape())?;
+        let multiply = |epilogue: &Epilogue, output: Output, context: &mut Context| {
+            weights.multiply((&course, input), scales, *epilogue, output, context)
+        };
+        if let (Some(encoding), Some(activation)) = (self.output, self.activation.kernel()) {
+            let bias = addends.first().map(|bias| bias.as_slice()).transpose()?;
+            let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
+            return outputs[0].write_bytes(|bytes| {
+                multiply(&epilogue, Output::Bytes(bytes, encoding), context)
+            })?;
+        }
+        epilogue::fuse(
+            (&shape, weights.channels),
+            addends,
+            self.activation,
+            &mut outputs[0],
+            context,
+            &|epilogue, floats, context| multiply(epilogue, Output::Floats(floats), context),
+        )
+    }
+
+    fn flops_with(&self, weights: &IntegerWeights, _: &[&Tensor], outputs: &[Tensor]) -> u64 {
+        let depth = weights.shape.iter().product::<usize>() / weights.channels;
+        2 * outputs[0].len() as u64 * depth as u64
+    }
+}

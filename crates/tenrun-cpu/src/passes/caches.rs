@@ -1,0 +1,36 @@
+//! Lets the keys and values that a decoder is given grow in place.
+
+use std::collections::HashSet;
+
+use tenrun_graph::{Dim, Graph, Result};
+use tenrun_ops::{Concat, FusedAttention};
+use tenrun_tensor::DType;
+
+use tenrun_optimize::matching::replace_values;
+
+use crate::operators::Append;
+
+pub fn grow_in_place(graph: &mut Graph) -> Result<()> {
+    let (mut inputs, mut attends) = (HashSet::new(), false);
+    for block in graph.blocks() {
+        inputs.extend(block.inputs.iter().copied());
+        block.visit(&mut |node| attends |= node.is::<FusedAttention>());
+    }
+    // Other readers would want a contiguous copy.
+    if !attends {
+        return Ok(());
+    }
+    replace_values(graph, |graph, node| {
+        let (Some(&concat @ Concat { axis: 2 | -2 }), &[cache, _]) =
+            (node.downcast(), &node.inputs[..])
+        else {
+            return Ok(None);
+        };
+        let fact = graph.fact(cache);
+        let can_grow =
+            fact.dtype == DType::F32 && matches!(fact.dims(), Some([_, _, Dim::Unknown, _]));
+        (can_grow && inputs.contains(&cache))
+            .then(|| graph.apply(Append(concat), &node.inputs))
+            .transpose()
+    })
+}

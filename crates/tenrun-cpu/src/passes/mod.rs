@@ -1,0 +1,5 @@
+//! The passes that form the CPU's own operators.
+
+pub mod caches;
+pub mod quantized;
+pub mod separable;

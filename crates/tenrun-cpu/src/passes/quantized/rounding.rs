@@ -1,0 +1,161 @@
+//! Computes the bytes that a `Quantize` would give, with no floats before them.
+
+use tenrun_graph::ir::Node;
+use tenrun_graph::rewrite::Rewriter;
+use tenrun_graph::{Result, Role, Value};
+use tenrun_kernels::integer::{Combination, Encoding};
+use tenrun_ops::*;
+use tenrun_tensor::DType;
+
+use super::layers::Layer;
+use super::levels::{bytes_behind, dequantized, encoding};
+use super::table::tabulate;
+use crate::operators::{QuantizedBinary, QuantizedLayer, QuantizedPool};
+use tenrun_optimize::matching::as_binary;
+
+/// How many operators that only move elements are looked through.
+const DEEPEST: usize = 8;
+
+pub fn fuse(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
+    let (Some(Quantize { .. }), &[x, scale, zero_point]) = (node.downcast(), &node.inputs[..])
+    else {
+        return Ok(None);
+    };
+    match encoding(graph, scale, zero_point).filter(|_| graph.dtype(x) == DType::F32) {
+        Some(to) => Rounding { graph, scale, zero_point, to, depth: 0 }.fused(x),
+        None => Ok(None),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Rounding<'a> {
+    graph: &'a Rewriter,
+    scale: Value,
+    zero_point: Value,
+    to: Encoding,
+    depth: usize,
+}
+
+impl Rounding<'_> {
+    /// The bytes for `x`, if there is a better way to them than rounding it.
+    fn fused(self, x: Value) -> Result<Option<Value>> {
+        let graph = self.graph;
+        if let Some(bytes) = tabulate(graph, x, [self.scale, self.zero_point])? {
+            return Ok(Some(bytes));
+        }
+        if let Some(mut layer) = Layer::making(graph, x)
+            && layer
+                .operator
+                .can_give_bytes(graph.dtype(layer.inputs[QuantizedLayer::X]), layer.inputs.len())
+        {
+            layer.operator.output = Some(self.to);
+            return layer.build(graph).map(Some);
+        }
+        let Some((node, (min, max))) = self.before_clamp(x) else { return Ok(None) };
+        if let Some((how, operands)) = self.combination(node, (min, max)) {
+            return graph.apply(QuantizedBinary(how), &operands).map(Some);
+        }
+        // A clamp that the levels imply needs no operator.
+        let (zero, scale) = (f32::from(self.to.zero()), self.to.scale);
+        if min / scale >= 0.5 - zero || max / scale <= 254.5 - zero || self.depth == DEEPEST {
+            return Ok(None);
+        }
+        let inner = Self { depth: self.depth + 1, ..self };
+        match self.pool_of(node) {
+            Some((pool, dropped_axes)) => inner.pooled(pool, node.inputs[0], &dropped_axes),
+            None => inner.moved(node),
+        }
+    }
+
+    fn rounded(self, x: Value) -> Result<Value> {
+        let plain = || self.graph.apply(Quantize::default(), &[x, self.scale, self.zero_point]);
+        self.fused(x)?.map_or_else(plain, Ok)
+    }
+
+    /// The node that makes `x` or what `x` is a clamp of, and the bounds, if nothing else reads them.
+    fn before_clamp(&self, x: Value) -> Option<(&Node, (f32, f32))> {
+        let making = |x| self.graph.producer(x).filter(|_| self.graph.read_count(x) == 1);
+        let node = making(x)?;
+        match node.downcast::<Unary>() {
+            Some(clamp) => Some((making(node.inputs[0])?, clamp.bounds()?)),
+            None => Some((node, (f32::NEG_INFINITY, f32::INFINITY))),
+        }
+    }
+
+    fn combination(self, node: &Node, bounds: (f32, f32)) -> Option<(Combination, [Value; 2])> {
+        let (function, [left, right]) = as_binary(node)?;
+        let ((left, first), (right, mut second)) =
+            (bytes_behind(self.graph, left)?, bytes_behind(self.graph, right)?);
+        match function {
+            Binary::Add | Binary::Mul => {}
+            Binary::Sub => second.scale = -second.scale,
+            _ => return None,
+        }
+        let multiplies = function == Binary::Mul;
+        Some((
+            Combination { multiplies, inputs: [first, second], bounds, output: self.to },
+            [left, right],
+        ))
+    }
+
+    /// `node` as a pool, which a mean over all spatial axes is too, and the axes that it drops.
+    fn pool_of(self, node: &Node) -> Option<(Pool, Vec<i64>)> {
+        if let Some(pool) = node.downcast::<Pool>() {
+            return Some((pool.clone(), Vec::new()));
+        }
+        let &Reduce { reduction: Reduction::Mean, keep_axes } = node.downcast()? else {
+            return None;
+        };
+        let (dims, axes) =
+            (self.graph.fact(node.inputs[0]).dims?, self.graph.known_ints(*node.inputs.get(1)?)?);
+        let [_, spatial @ .., _] = &dims[..] else { return None };
+        let taps: Vec<_> = spatial
+            .iter()
+            .map(|dim| dim.known().filter(|&size| size > 0))
+            .collect::<Option<_>>()?;
+        let mut positions =
+            Vec::from_iter(axes.iter().flat_map(|&axis| resolve_axis(axis, dims.len())));
+        positions.sort_unstable();
+        (!taps.is_empty() && positions.into_iter().eq(1..=taps.len())).then(|| {
+            let window = Window::plain(taps.len());
+            let pool = Pool { pooling: Pooling::Average, taps, window, overhang: Overhang::Never };
+            (pool, if keep_axes { Vec::new() } else { axes })
+        })
+    }
+
+    fn pooled(self, pool: Pool, x: Value, dropped_axes: &[i64]) -> Result<Option<Value>> {
+        let graph = self.graph;
+        let (Some((bytes, from)), Some([_, scale, zero_point]), true) =
+            (bytes_behind(graph, x), dequantized(graph, x), QuantizedPool::suits(&pool))
+        else {
+            return Ok(None);
+        };
+        let to = if pool.pooling == Pooling::Max { from } else { self.to };
+        let mut bytes = graph.apply(QuantizedPool { pool, from, to }, &[bytes])?;
+        if to != self.to {
+            bytes =
+                self.rounded(graph.apply(Dequantize::default(), &[bytes, scale, zero_point])?)?;
+        }
+        if dropped_axes.is_empty() { Ok(bytes) } else { graph.squeeze(bytes, dropped_axes) }
+            .map(Some)
+    }
+
+    /// `node` on bytes, if it only moves elements: rounding its inputs instead gives the same.
+    fn moved(self, node: &Node) -> Result<Option<Value>> {
+        let moves = matches!(node.role(), Role::Rearranges | Role::Joins);
+        let Some(operator) = node.operator().filter(|_| moves) else { return Ok(None) };
+        let convert = |&input: &Value| match self.graph.dtype(input) {
+            DType::F32 => self.rounded(input),
+            _ => Ok(input),
+        };
+        let mut inputs = node.inputs.iter().map(convert).collect::<Result<Vec<_>>>()?;
+        if node.downcast() == Some(&Pad::Constant) && inputs.len() == 2 {
+            inputs.push(
+                self.graph.constant(
+                    self.graph.known(self.zero_point).unwrap_or_default().into_shape([])?,
+                ),
+            );
+        }
+        Ok(self.graph.apply_shared(operator.clone(), &inputs)?.pop())
+    }
+}

@@ -1,0 +1,5 @@
+//! The pool under load, panics, stops and forks.
+
+#[cfg(unix)]
+mod fork;
+mod pool;
