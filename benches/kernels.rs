@@ -10,8 +10,8 @@ use criterion::{Criterion, Throughput};
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
 use tenrun_kernels::{
-    BatchedGemm, Binary, ConvMethod, Convolution, Cpu, Epilogue, Filter, Matrix, Normalization,
-    Pooling, Unary, Window, WindowAxis,
+    BatchedGemm, Binary, ConvMethod, Convolution, Cpu, Epilogue, Filter, FloatFormat, FloatSlice,
+    Matrix, Normalization, Pooling, Unary, Window, WindowAxis,
 };
 
 /// Values that start on a cache line, as a tensor's do.
@@ -42,18 +42,25 @@ impl Bench<'_> {
 
     fn products(&mut self) {
         let epilogue = Epilogue::default();
-        for [rows, depth, columns] in [[1024; 3], [128, 384, 1536], [1, 2048, 1000], [4096, 256, 2]]
-        {
-            let left = Matrix::row_major(buffer(rows * depth), rows, depth);
-            let packed = buffer(tenrun_kernels::packed_len(self.cpu, depth, columns));
+        let generation = [1, 8, 24, 32, 128].map(|rows| [rows, 2048, 8192]);
+        let others = [[1024; 3], [128, 384, 1536], [1, 2048, 1000], [4096, 256, 2]];
+        for sizes @ [rows, depth, columns] in others.into_iter().chain(generation) {
+            let left = Matrix::row_major(&*buffer(rows * depth), rows, depth);
+            let floats = buffer(tenrun_kernels::packed_len(self.cpu, depth, columns));
+            // The bits of a normal number in either format.
+            let halves = bytemuck::cast_slice_mut(buffer(floats.len() / 2));
+            halves.fill(0x3555);
             let output = buffer(rows * columns);
-            self.measure(
-                &format!("gemm {rows}x{depth}x{columns}"),
-                2 * rows * depth * columns,
-                |cpu| {
-                    tenrun_kernels::gemm(cpu, left, packed, columns, &epilogue, output);
-                },
-            );
+            for packed in
+                [FloatSlice::F32(floats), FloatSlice::F16(halves), FloatSlice::BF16(halves)]
+            {
+                let scratch =
+                    buffer(tenrun_kernels::gemm_scratch_len(self.cpu, sizes, packed.format()));
+                let name = format!("gemm {rows}x{depth}x{columns} {:?}", packed.format());
+                self.measure(&name, 2 * rows * depth * columns, |cpu| {
+                    tenrun_kernels::gemm(cpu, left, packed, columns, &epilogue, scratch, output);
+                });
+            }
         }
         let batch = BatchedGemm { count: 12, rows: 128, depth: 64, columns: 128 };
         let (heads, scores) = (&*buffer(12 * 128 * 64), buffer(12 * 128 * 128));
@@ -88,8 +95,8 @@ impl Bench<'_> {
                 (Convolution { filter, method }, square_window(side, taps, stride));
             let input = buffer(side * side * groups * inputs);
             let output = buffer(side.div_ceil(stride).pow(2) * groups * outputs);
-            let packed = buffer(convolution.packed_len(self.cpu));
-            let scratch = buffer(convolution.scratch_len(self.cpu, &window));
+            let packed = FloatSlice::F32(buffer(convolution.packed_len(self.cpu)));
+            let scratch = buffer(convolution.scratch_len(self.cpu, &window, FloatFormat::F32));
             let epilogue = Epilogue {
                 bias: Some(buffer(groups * outputs)),
                 residual: None,

@@ -106,7 +106,8 @@ fn arrange_for_tiles(axes: &mut Axes<2>) -> usize {
 
 type Copier = unsafe fn(*const u8, *mut u8, Axis<2>, Axis<2>);
 
-fn copier(element_size: usize) -> Option<Copier> {
+/// [`copy_tile`] for elements of so many bytes.
+pub(crate) fn copier(element_size: usize) -> Option<Copier> {
     Some(match element_size {
         1 => copy_tile::<u8x16<Portable>, 16>,
         2 => copy_tile::<u16x8<Portable>, 8>,
@@ -121,7 +122,7 @@ fn copier(element_size: usize) -> Option<Copier> {
 ///
 /// # Safety
 /// Every element of the tile must be readable from `source` and writable at `target`.
-pub(crate) unsafe fn copy_tile<V: SimdBase<Portable>, const SIDE: usize>(
+unsafe fn copy_tile<V: SimdBase<Portable>, const SIDE: usize>(
     source: *const u8,
     target: *mut u8,
     rows: Axis<2>,

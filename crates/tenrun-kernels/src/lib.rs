@@ -16,6 +16,7 @@ mod conv;
 mod copy;
 mod cpu;
 mod epilogue;
+mod format;
 mod gemm;
 mod isa;
 mod math;
@@ -39,7 +40,10 @@ pub use conv::{ConvMethod, Convolution, Filter, Separable, Stage, overlap_add};
 pub use copy::strided_copy;
 pub use cpu::Cpu;
 pub use epilogue::Epilogue;
-pub use gemm::{BatchedGemm, Matrix, gemm, pack, packed_len};
+pub use format::{FloatFormat, FloatSlice};
+pub use gemm::{
+    BatchedGemm, Matrix, gemm, gemm_scratch_len, pack, pack_piece, packed_len, unpack_column,
+};
 pub use isa::Isa;
 pub use normalize::Normalization;
 pub use pooling::{Pooling, pool};

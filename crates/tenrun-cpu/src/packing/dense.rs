@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use tenrun_graph::backend::WeightStore;
 use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result};
-use tenrun_kernels::{Cpu, Matrix};
+use tenrun_kernels::{Cpu, FloatSlice, Matrix};
 use tenrun_ops::MatMul;
 use tenrun_ops::internals::{OnCpu, epilogue, multiply_adds};
 use tenrun_tensor::{DType, Shape, Tensor};
@@ -51,7 +51,7 @@ impl Weighted for MatMul {
         let values = store.packed(weights, self.transpose_b, || {
             let (b, len) = (b.load()?, tenrun_kernels::packed_len(&cpu, depth, columns));
             let strides = if self.transpose_b { [1, depth] } else { [columns, 1] };
-            let matrix = Matrix { values: b.as_slice()?, shape: [depth, columns], strides };
+            let matrix = Matrix::<f32> { values: b.as_slice()?, shape: [depth, columns], strides };
             let mut packed = Tensor::zeros(DType::F32, [len])?;
             tenrun_kernels::pack(&cpu, matrix, packed.as_mut_slice()?);
             Ok(packed)
@@ -75,8 +75,8 @@ impl Weighted for MatMul {
             let factors = [Fact::of(a), Fact::new(DType::F32, weights.shape.iter())];
             self.infer(&Facts::new(&factors, &[]))?[0].shape().unwrap_or_default()
         };
-        let (left, packed) =
-            (Matrix::row_major(a.as_slice()?, rows, depth), weights.values.as_slice()?);
+        let left = Matrix::row_major(a.as_slice()?, rows, depth);
+        let packed = FloatSlice::F32(weights.values.as_slice()?);
         epilogue::fuse(
             (&shape, columns),
             &inputs[1..],
@@ -84,7 +84,8 @@ impl Weighted for MatMul {
             &mut outputs[0],
             context,
             &|epilogue, product, context| {
-                tenrun_kernels::gemm(&context.cpu(), left, packed, columns, epilogue, product);
+                let cpu = &context.cpu();
+                tenrun_kernels::gemm(cpu, left, packed, columns, epilogue, &mut [], product);
                 Ok(())
             },
         )

@@ -37,8 +37,8 @@ pub(super) fn scratch_len(filter: &Filter, window: &Window) -> usize {
     repeated.saturating_mul(filter.output_channels())
 }
 
-pub(super) fn run(job: &Job<'_>, scratch: &mut [f32]) {
-    let Job { cpu, filter, window, packed, sink, .. } = *job;
+pub(super) fn run(job: &Job<'_>, packed: &[f32], scratch: &mut [f32]) {
+    let Job { cpu, filter, window, sink, .. } = *job;
     assert_eq!(filter.inputs, 1);
     let repeats = filter.outputs;
     cpu.for_each_chunk(scratch, repeats, repeats, |first, repeated| {

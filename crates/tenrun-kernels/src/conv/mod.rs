@@ -6,9 +6,11 @@ mod overlap;
 mod separable;
 mod winograd;
 
+use bytemuck::Pod;
+
 use crate::epilogue::Sink;
 use crate::walk::volume;
-use crate::{Cpu, Epilogue, Window};
+use crate::{Cpu, Epilogue, FloatFormat, FloatSlice, Window};
 pub use overlap::overlap_add;
 pub use separable::{Separable, Stage};
 use winograd::Winograd;
@@ -49,7 +51,8 @@ impl Filter {
 /// A way to compute a convolution. Each packs its weights differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConvMethod {
-    /// A matrix product that reads the windows where they lie. It suits any convolution.
+    /// A matrix product that reads the windows where they lie. It suits any convolution, and is
+    /// the only method whose weights may have 16 bits.
     Direct,
     /// For groups of one input channel.
     Depthwise,
@@ -74,7 +77,6 @@ struct Job<'a> {
     filter: &'a Filter,
     window: &'a Window,
     input: &'a [f32],
-    packed: &'a [f32],
     /// Has a row for each pixel of the output.
     sink: Sink,
 }
@@ -121,27 +123,47 @@ impl Convolution {
         }
     }
 
+    /// Packs the weights of some output channels, from `first` on, for [`ConvMethod::Direct`].
+    /// `T` is `f32`, or `u16` for either 16-bit format.
+    ///
+    /// If `packed` starts as zeros, pieces that cover all channels make the whole, in any order.
+    ///
+    /// # Panics
+    /// If a slice has the wrong length, or the method is another.
+    pub fn pack_piece<T: Pod + Send + Sync>(
+        &self,
+        cpu: &Cpu,
+        first: usize,
+        weights: &[T],
+        packed: &mut [T],
+    ) {
+        assert_eq!(self.method, ConvMethod::Direct, "other methods are packed whole, in f32");
+        assert_eq!(packed.len(), self.packed_len(cpu));
+        direct::pack_piece(cpu, &self.filter, first, weights, packed);
+    }
+
     /// How many values of scratch [`Convolution::run`] needs. Saturates on overflow.
-    pub fn scratch_len(&self, cpu: &Cpu, window: &Window) -> usize {
+    pub fn scratch_len(&self, cpu: &Cpu, window: &Window, format: FloatFormat) -> usize {
         match (self.method, self.winograd()) {
             _ if window.output_pixels() == 0 => 0,
             (_, Some(winograd)) => winograd.scratch_len(cpu, window),
             (ConvMethod::Depthwise, _) => depthwise::scratch_len(&self.filter, window),
-            _ => direct::scratch_len(&self.filter, window),
+            _ => direct::scratch_len(cpu, &self.filter, window, format),
         }
     }
 
     /// Convolves `input`, padded with zeros.
     ///
     /// # Panics
-    /// If a slice has the wrong length, or the method does not suit the filter and window.
+    /// If a slice has the wrong length, or the method does not suit the filter, the window and
+    /// the weights' format.
     #[expect(clippy::too_many_arguments, reason = "each is a separate buffer or size")]
     pub fn run(
         &self,
         cpu: &Cpu,
         window: &Window,
         input: &[f32],
-        packed: &[f32],
+        packed: FloatSlice<'_>,
         epilogue: &Epilogue<'_>,
         scratch: &mut [f32],
         output: &mut [f32],
@@ -153,13 +175,14 @@ impl Convolution {
         if output.is_empty() {
             return;
         }
-        let scratch = &mut scratch[..self.scratch_len(cpu, window)];
+        let scratch = &mut scratch[..self.scratch_len(cpu, window, packed.format())];
         let sink = Sink::new(output, filter.output_channels(), epilogue);
-        let job = Job { cpu, filter, window, input, packed, sink };
-        match (self.method, self.winograd()) {
-            (_, Some(winograd)) => winograd.run(&job, scratch),
-            (ConvMethod::Depthwise, _) => depthwise::run(&job, scratch),
-            _ => direct::run(&job, scratch),
+        let job = Job { cpu, filter, window, input, sink };
+        match (self.method, self.winograd(), packed) {
+            (ConvMethod::Direct, ..) => direct::run(&job, packed, scratch),
+            (_, Some(winograd), FloatSlice::F32(packed)) => winograd.run(&job, packed, scratch),
+            (_, None, FloatSlice::F32(packed)) => depthwise::run(&job, packed, scratch),
+            _ => panic!("only the direct method takes 16-bit weights"),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Matrix products.
 
+mod halves;
 mod product;
 mod tile;
 mod weights;
@@ -8,24 +9,26 @@ pub(crate) use product::{Operands, Product};
 pub(crate) use tile::TILE_ROWS;
 pub(crate) use weights::{Packing, Weights};
 
+use bytemuck::Pod;
+
 use crate::epilogue::Sink;
 use crate::walk::volume;
-use crate::{Cpu, Epilogue};
+use crate::{Cpu, Epilogue, FloatFormat, FloatSlice};
 
 /// A matrix whose first element is the first of `values`.
 #[derive(Clone, Copy, Debug)]
-pub struct Matrix<'a> {
+pub struct Matrix<'a, T = f32> {
     /// At least as many values as the shape and strides reach.
-    pub values: &'a [f32],
+    pub values: &'a [T],
     /// Rows, then columns.
     pub shape: [usize; 2],
     /// The distance between rows, then between columns.
     pub strides: [usize; 2],
 }
 
-impl<'a> Matrix<'a> {
+impl<'a, T> Matrix<'a, T> {
     /// A matrix whose rows follow each other.
-    pub fn row_major(values: &'a [f32], rows: usize, columns: usize) -> Self {
+    pub fn row_major(values: &'a [T], rows: usize, columns: usize) -> Self {
         Self { values, shape: [rows, columns], strides: [columns, 1] }
     }
 
@@ -63,34 +66,81 @@ pub fn packed_len(cpu: &Cpu, depth: usize, columns: usize) -> usize {
     Packing::new(cpu, depth, columns, depth).len()
 }
 
-/// Lays a right operand out for [`gemm`] with the same instruction set.
+/// Lays a right operand out for [`gemm`] with the same instruction set. `T` is `f32`, or `u16` for
+/// either 16-bit format.
 ///
 /// # Panics
 /// If `packed` does not have [`packed_len`] values.
-pub fn pack(cpu: &Cpu, matrix: Matrix<'_>, packed: &mut [f32]) {
+pub fn pack<T: Pod + Send + Sync>(cpu: &Cpu, matrix: Matrix<'_, T>, packed: &mut [T]) {
     let [depth, columns] = matrix.shape;
     Packing::new(cpu, depth, columns, depth).pack(cpu, &matrix, packed);
 }
 
+/// Packs one rectangle of a matrix of `shape`, so that all of it need never be in memory at once.
+/// `corner` is the row and column of the piece's first value.
+///
+/// If `packed` starts as zeros, pieces that cover the matrix make what [`pack`] does, in any order.
+///
+/// # Panics
+/// If the piece is not inside the matrix, or `packed` does not have [`packed_len`] values.
+pub fn pack_piece<T: Pod + Send + Sync>(
+    cpu: &Cpu,
+    shape: [usize; 2],
+    corner: [usize; 2],
+    piece: Matrix<'_, T>,
+    packed: &mut [T],
+) {
+    let [depth, columns] = shape;
+    Packing::new(cpu, depth, columns, depth).pack_piece(cpu, corner, &piece, packed);
+}
+
+/// Reads one column of a packed matrix of `columns` columns back out, with its bits unchanged.
+/// `output` has one value for each row.
+///
+/// # Panics
+/// If there is no such column, or `packed` does not fit the sizes.
+pub fn unpack_column<T: Copy>(
+    cpu: &Cpu,
+    packed: &[T],
+    columns: usize,
+    column: usize,
+    output: &mut [T],
+) {
+    Packing::new(cpu, output.len(), columns, output.len()).unpack_column(packed, column, output);
+}
+
+/// How many values of scratch [`gemm`] needs, which is none for `f32` weights. Saturates on overflow.
+pub fn gemm_scratch_len(
+    cpu: &Cpu,
+    [rows, depth, columns]: [usize; 3],
+    format: FloatFormat,
+) -> usize {
+    let packing = Packing::new(cpu, depth, columns, depth);
+    Product::plain(rows, depth, depth, columns).scratch_len(cpu, &packing, 1, format)
+}
+
 /// Multiplies `left`, whose rows are contiguous, by a packed matrix of `columns` columns.
+///
+/// 16-bit weights give the same result, bit for bit, as `f32` weights of the same values.
 ///
 /// # Panics
 /// If a slice does not fit the shapes.
 pub fn gemm(
     cpu: &Cpu,
     left: Matrix<'_>,
-    packed: &[f32],
+    packed: FloatSlice<'_>,
     columns: usize,
     epilogue: &Epilogue<'_>,
+    scratch: &mut [f32],
     output: &mut [f32],
 ) {
     let [rows, depth] = left.shape;
     assert_eq!(output.len(), volume(&[rows, columns]));
-    let weights = Packing::new(cpu, depth, columns, depth).weights(packed, 1);
-    let operands =
-        Operands { left: left.values, weights, sink: Sink::new(output, columns, epilogue) };
-    // SAFETY: the sizes of all three were checked.
-    unsafe { left.times(columns).run(cpu, 1, &|_| operands) };
+    let (packing, sink) =
+        (Packing::new(cpu, depth, columns, depth), Sink::new(output, columns, epilogue));
+    let operands = |_, weights| Operands { left: left.values, weights, sink };
+    // SAFETY: `times` checks the left operand's size, and the output's was checked above.
+    unsafe { left.times(columns).run_packed(cpu, (&packing, packed), 1, scratch, operands) };
 }
 
 /// Products of one size whose right operands are not known ahead, such as attention's.

@@ -41,12 +41,50 @@ pub(crate) struct Operands<'a> {
     pub sink: Sink,
 }
 
+/// A product's output, cut into a grid of rectangles that threads compute apart.
+pub(super) struct Parts {
+    rows: Cut,
+    columns: Cut,
+    /// Whether neighbouring parts have the same rows, rather than the same columns.
+    by_rows: bool,
+}
+
+/// `0..len`, cut at multiples of `unit` into `parts` ranges.
+struct Cut {
+    len: usize,
+    unit: usize,
+    parts: usize,
+}
+
+impl Cut {
+    fn get(&self, index: usize) -> Range<usize> {
+        let units = share(self.len.div_ceil(self.unit), self.parts, index);
+        units.start * self.unit..self.len.min(units.end * self.unit)
+    }
+}
+
+impl Parts {
+    pub(super) fn count(&self) -> usize {
+        self.rows.parts * self.columns.parts
+    }
+
+    /// The rows and the columns of a part.
+    pub(super) fn get(&self, index: usize) -> (Range<usize>, Range<usize>) {
+        let Self { rows, columns, by_rows } = self;
+        let (row, column) = match by_rows {
+            true => (index / columns.parts, index % columns.parts),
+            false => (index % rows.parts, index / rows.parts),
+        };
+        (rows.get(row), columns.get(column))
+    }
+}
+
 impl Product<'_> {
     pub(crate) fn plain(rows: usize, row_stride: usize, depth: usize, columns: usize) -> Self {
         Self { grid: RowGrid::evenly_spaced(rows, row_stride), runs: &[0], run_len: depth, columns }
     }
 
-    fn depth(&self) -> usize {
+    pub(super) fn depth(&self) -> usize {
         self.runs.len() * self.run_len
     }
 
@@ -74,32 +112,19 @@ impl Product<'_> {
             // SAFETY: the same contract.
             return unsafe { self.run_part(cpu, &operands(0), 0..rows, 0..self.columns) };
         }
-        let unit = self.column_unit(cpu);
-        let (row_tiles, column_units) = (rows.div_ceil(TILE_ROWS), self.columns.div_ceil(unit));
-        let tasks = cpu.task_count(self.cost().saturating_mul(count)).div_ceil(count);
-        let (row_parts, column_parts) = self.cut(cpu, tasks, row_tiles, column_units);
-        let parts = row_parts * column_parts;
-        cpu.for_each_range(count * parts, self.cost().div_ceil(parts), &|range| {
+        let parts = self.parts(cpu, count);
+        let each = parts.count();
+        cpu.for_each_range(count * each, self.cost().div_ceil(each), &|range| {
             for index in range {
-                let (product, part) = (index / parts, index % parts);
-                let (row_part, column_part) = if self.shares_out_rows() {
-                    (part / column_parts, part % column_parts)
-                } else {
-                    (part % row_parts, part / row_parts)
-                };
-                let scaled =
-                    |part: Range<usize>, by, end: usize| part.start * by..end.min(part.end * by);
-                let rows = scaled(share(row_tiles, row_parts, row_part), TILE_ROWS, rows);
-                let columns =
-                    scaled(share(column_units, column_parts, column_part), unit, self.columns);
-                // SAFETY: the parts are disjoint.
-                unsafe { self.run_part(cpu, &operands(product), rows, columns) };
+                let (rows, columns) = parts.get(index % each);
+                // SAFETY: each part lies inside its product, and the parts are disjoint.
+                unsafe { self.run_part(cpu, &operands(index / each), rows, columns) };
             }
         });
     }
 
     /// Threads share out the larger operand, and all read the smaller.
-    fn shares_out_rows(&self) -> bool {
+    pub(super) fn shares_out_rows(&self) -> bool {
         self.grid.count() > self.columns
     }
 
@@ -113,24 +138,33 @@ impl Product<'_> {
         panels * panel_width(cpu)
     }
 
-    /// Into how many parts to cut the rows and the columns, to make about `tasks` tasks.
-    fn cut(
-        &self,
-        cpu: &Cpu,
-        tasks: usize,
-        row_tiles: usize,
-        column_units: usize,
-    ) -> (usize, usize) {
+    /// The columns in a block of weights: whole tiles, as many as the L2 cache has room for.
+    pub(super) fn block_columns(&self, cpu: &Cpu) -> usize {
+        let unit = self.column_unit(cpu);
+        ((BLOCK_LEN / self.depth().max(1)).min(MAX_BLOCK_COLUMNS) / unit).max(1) * unit
+    }
+
+    /// How to cut up each of `count` products.
+    pub(super) fn parts(&self, cpu: &Cpu, count: usize) -> Parts {
+        let (rows, unit) = (self.grid.count(), self.column_unit(cpu));
+        let (row_tiles, column_units) = (rows.div_ceil(TILE_ROWS), self.columns.div_ceil(unit));
+        let tasks = cpu.task_count(self.cost().saturating_mul(count)).div_ceil(count);
         let threads = cpu.threads();
         let evenly =
             |parts: usize| if parts > threads { parts - parts % threads } else { parts.max(1) };
         let most_row_parts = row_tiles / MIN_ROW_TILES;
-        if self.shares_out_rows() {
+        let by_rows = self.shares_out_rows();
+        let (row_parts, column_parts) = if by_rows {
             let row_parts = evenly(tasks.min(most_row_parts));
             (row_parts, (tasks / row_parts).clamp(1, column_units))
         } else {
             let column_parts = evenly(tasks.min(column_units));
             ((tasks / column_parts).min(most_row_parts).max(1), column_parts)
+        };
+        Parts {
+            rows: Cut { len: rows, unit: TILE_ROWS, parts: row_parts },
+            columns: Cut { len: self.columns, unit, parts: column_parts },
+            by_rows,
         }
     }
 
@@ -143,30 +177,39 @@ impl Product<'_> {
         rows: Range<usize>,
         columns: Range<usize>,
     ) {
-        let unit = self.column_unit(cpu);
-        let block = ((BLOCK_LEN / self.depth().max(1)).min(MAX_BLOCK_COLUMNS) / unit).max(1) * unit;
+        let block = self.block_columns(cpu);
         for first in columns.clone().step_by(block) {
             let count = block.min(columns.end - first);
             let weights = operands.weights.skip(first * operands.weights.column_step);
             let sink = operands.sink.at(0, first);
             // SAFETY: the block is a part of the product.
             unsafe {
-                self.run_block(cpu, &Operands { weights, sink, ..*operands }, rows.clone(), count)
+                self.run_block(
+                    cpu,
+                    &Operands { weights, sink, ..*operands },
+                    &weights,
+                    rows.clone(),
+                    count,
+                )
             };
         }
     }
 
+    /// Computes the first `columns` columns of some rows. `stored` is where this block lies among
+    /// the packed weights, whose next block is fetched meanwhile.
+    ///
     /// # Safety
-    /// As for [`Product::run`].
-    unsafe fn run_block(
+    /// The operands must hold these rows and columns, and no other thread may use those outputs.
+    pub(super) unsafe fn run_block(
         &self,
         cpu: &Cpu,
         operands: &Operands<'_>,
+        stored: &Weights,
         rows: Range<usize>,
         columns: usize,
     ) {
         let Operands { left, weights, sink } = *operands;
-        let (upcoming, mut upcoming_step) = self.lookahead(cpu, &weights, rows.len(), columns);
+        let (upcoming, mut upcoming_step) = self.lookahead(cpu, stored, rows.len(), columns);
         // Where the rows far outweigh the weights, it is the next strip's rows that are fetched.
         let streams_rows = rows.len() >= 8 * columns && self.depth() == self.grid.strides[0];
         if streams_rows {
@@ -227,11 +270,11 @@ impl Product<'_> {
     ) -> (*const u8, usize) {
         let width = panel_width(cpu);
         if weights.layout != Layout::Panels || rows <= 3 {
-            return (weights.start.cast(), 0);
+            return (weights.start, 0);
         }
         let next = weights.skip(columns.next_multiple_of(width) * weights.column_step);
-        let bytes_per_turn = UNROLL * self.column_unit(cpu) * size_of::<f32>();
-        (next.start.cast(), bytes_per_turn.div_ceil(rows.div_ceil(TILE_ROWS)))
+        let bytes_per_turn = UNROLL * self.column_unit(cpu) * weights.format.size();
+        (next.start, bytes_per_turn.div_ceil(rows.div_ceil(TILE_ROWS)))
     }
 }
 

@@ -7,9 +7,9 @@ use std::array;
 
 use super::weights::{Layout, Weights};
 use crate::epilogue::Sink;
-use crate::registers::{Registers, dispatch_widest};
+use crate::registers::{BF16, F16, F32, Registers, Stored, Widen, dispatch_widest};
 use crate::simd::{CACHE_LINE, MAX_LANES, inlined, prefetch};
-use crate::{Cpu, Isa};
+use crate::{Cpu, FloatFormat, Isa};
 
 /// The rows in the usual tile: with two vectors each, they fill the sixteen registers of AVX2.
 pub(crate) const TILE_ROWS: usize = 6;
@@ -39,12 +39,32 @@ pub(super) struct Strip<'a> {
     pub upcoming_step: usize,
 }
 
+/// How wide the weights are that a tile loop is compiled for.
+trait Width {
+    const IS_HALF: bool;
+}
+
+/// `f32` weights.
+struct Full;
+/// Both 16-bit formats, which share a loop's bias and epilogue to save compile time.
+struct Half;
+
+impl Width for Full {
+    const IS_HALF: bool = false;
+}
+
+impl Width for Half {
+    const IS_HALF: bool = true;
+}
+
 impl Strip<'_> {
     pub(super) unsafe fn compute(&mut self, cpu: &Cpu) {
         // SAFETY: the same contract.
         unsafe {
             if self.weights.layout == Layout::Columns {
                 dispatch_widest!(cpu.fitting(self.run_len), simd => self.multiply_columns(simd));
+            } else if self.weights.format != FloatFormat::F32 {
+                dispatch_widest!(cpu, simd => self.multiply_halves(simd));
             } else {
                 // Columns that fill only half a vector are left to narrower ones.
                 let (lanes, mut end) = (cpu.isa().lanes(), self.columns);
@@ -55,7 +75,7 @@ impl Strip<'_> {
                     && (end < lanes || Isa::halves_vectors())
                 {
                     end -= end % lanes;
-                    dispatch_widest!(narrower, simd => self.tiles::<_, TALL_ROWS, 1>(simd, end, self.columns));
+                    dispatch_widest!(narrower, simd => self.tiles::<_, Full, TALL_ROWS, 1>(simd, end, self.columns));
                 }
                 dispatch_widest!(cpu, simd => self.multiply_panels(simd, end));
             }
@@ -65,7 +85,7 @@ impl Strip<'_> {
 
     /// Picks tiles with enough sums to hide the latency of a multiply-add.
     #[inline(always)]
-    unsafe fn multiply_panels<S: Registers>(&mut self, simd: S, end: usize) {
+    unsafe fn multiply_panels<S: Widen>(&mut self, simd: S, end: usize) {
         let vectors = end.div_ceil(S::LANES);
         let is_tall = self.rows >= TALL_ROWS;
         let unpaired = if is_tall && vectors % 2 == 1 { vectors.min(3) } else { vectors % 2 };
@@ -76,9 +96,9 @@ impl Strip<'_> {
         // SAFETY: the same contract.
         unsafe {
             match self.rows {
-                1 => return self.tiles::<S, 1, 8>(simd, 0, end),
-                2 => return self.tiles::<S, 2, 4>(simd, 0, end),
-                3 if vectors > 2 => return self.tiles::<S, 3, 4>(simd, 0, end),
+                1 => return self.tiles::<S, Full, 1, 8>(simd, 0, end),
+                2 => return self.tiles::<S, Full, 2, 4>(simd, 0, end),
+                3 if vectors > 2 => return self.tiles::<S, Full, 3, 4>(simd, 0, end),
                 3 | 4 => self.whole_panels::<S, 4>(simd, wide, paired),
                 5 => self.whole_panels::<S, 5>(simd, wide, paired),
                 _ => self.whole_panels::<S, 6>(simd, wide, paired),
@@ -86,17 +106,45 @@ impl Strip<'_> {
             match unpaired {
                 0 => {}
                 // Four rows would leave AVX2 no spare register, and a sum would go to memory.
-                3 if const { S::LANES == 8 } => self.tiles::<S, 3, 3>(simd, paired, end),
-                3 => self.tiles::<S, 4, 3>(simd, paired, end),
-                _ if is_tall => self.tiles::<S, TALL_ROWS, 1>(simd, paired, end),
-                _ => self.tiles::<S, 6, 1>(simd, paired, end),
+                3 if const { S::LANES == 8 } => self.tiles::<S, Full, 3, 3>(simd, paired, end),
+                3 => self.tiles::<S, Full, 4, 3>(simd, paired, end),
+                _ if is_tall => self.tiles::<S, Full, TALL_ROWS, 1>(simd, paired, end),
+                _ => self.tiles::<S, Full, 6, 1>(simd, paired, end),
+            }
+        }
+    }
+
+    /// Only products with few rows come here, and they wait for memory, so few shapes of tile do.
+    #[inline(always)]
+    unsafe fn multiply_halves<S: Widen>(&mut self, simd: S) {
+        let end = self.columns;
+        // SAFETY: the tiles cover the strip's columns, and read only whole panels that exist.
+        unsafe {
+            match self.rows {
+                1 => self.tiles::<S, Half, 1, 8>(simd, 0, end),
+                2 => self.tiles::<S, Half, 2, 4>(simd, 0, end),
+                3 | 4 => self.tiles_of_halves::<S, 4>(simd),
+                _ => self.tiles_of_halves::<S, 6>(simd),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn tiles_of_halves<S: Widen, const ROWS: usize>(&mut self, simd: S) {
+        // SAFETY: the tiles cover the strip's columns, and read only whole panels that exist.
+        unsafe {
+            // AVX-512 has twice the registers.
+            if const { S::LANES == 16 } {
+                self.tiles::<S, Half, ROWS, 4>(simd, 0, self.columns);
+            } else {
+                self.tiles::<S, Half, ROWS, 2>(simd, 0, self.columns);
             }
         }
     }
 
     /// Two panels at a time up to column `wide`, and then one at a time up to `end`.
     #[inline(always)]
-    unsafe fn whole_panels<S: Registers, const ROWS: usize>(
+    unsafe fn whole_panels<S: Widen, const ROWS: usize>(
         &mut self,
         simd: S,
         wide: usize,
@@ -105,17 +153,17 @@ impl Strip<'_> {
         // SAFETY: the same contract.
         unsafe {
             if const { S::LANES == 16 } && wide > 0 {
-                self.tiles::<S, ROWS, 4>(simd, 0, wide);
+                self.tiles::<S, Full, ROWS, 4>(simd, 0, wide);
             }
             if wide < end {
-                self.tiles::<S, ROWS, 2>(simd, wide, end);
+                self.tiles::<S, Full, ROWS, 2>(simd, wide, end);
             }
         }
     }
 
     /// Computes columns `start..end`. A function of its own, so that it has all the registers.
     #[inline(never)]
-    unsafe fn tiles<S: Registers, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tiles<S: Widen, W: Width, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
         start: usize,
@@ -142,7 +190,14 @@ impl Strip<'_> {
                         if is_deep {
                             self.sink.prefetch([row, column], [ROWS, VECTORS * S::LANES]);
                         }
-                        let sums = self.accumulate(simd, [bias; ROWS], [row, column], count);
+                        let (sums, corner) = ([bias; ROWS], [row, column]);
+                        let sums = if const { !W::IS_HALF } {
+                            self.accumulate::<S, F32, ROWS, VECTORS>(simd, sums, corner, count)
+                        } else if self.weights.format == FloatFormat::F16 {
+                            self.accumulate::<S, F16, ROWS, VECTORS>(simd, sums, corner, count)
+                        } else {
+                            self.accumulate::<S, BF16, ROWS, VECTORS>(simd, sums, corner, count)
+                        };
                         self.sink.put(simd, [row, column], [self.rows - row, count], sums);
                         column += VECTORS * S::LANES;
                     }
@@ -154,7 +209,7 @@ impl Strip<'_> {
 
     /// Adds the products of one tile to its sums. The first `count` of its columns exist.
     #[inline(always)]
-    unsafe fn accumulate<S: Registers, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn accumulate<S: Widen, T: Stored, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
         mut sums: [[S::Vector; VECTORS]; ROWS],
@@ -162,7 +217,7 @@ impl Strip<'_> {
         count: usize,
     ) -> [[S::Vector; VECTORS]; ROWS] {
         let panel_width = 2 * S::LANES;
-        let Weights { start, column_step, .. } = self.weights;
+        let (start, column_step) = (self.weights.start.cast::<T::Bits>(), self.weights.column_step);
         let depth_step =
             if ROWS == 1 || VECTORS == 1 { self.weights.depth_step } else { panel_width };
         // Panels are whole, and one that does not exist is replaced with the last that does.
@@ -186,7 +241,7 @@ impl Strip<'_> {
             for (row, sums) in sums.iter_mut().enumerate() {
                 let value = simd.splat(*left[row].add(at));
                 for (sum, panel) in sums.iter_mut().zip(panels) {
-                    *sum = simd.mul_add(value, simd.load(panel.add(depth)), *sum);
+                    *sum = simd.mul_add(value, T::load(simd, panel.add(depth)), *sum);
                 }
             }
             depth += depth_step;
@@ -241,7 +296,7 @@ impl Strip<'_> {
         [top, column]: [usize; 2],
     ) -> usize {
         let mut sums = [[simd.splat(0.0); COLUMNS]; ROWS];
-        let Weights { start, column_step, .. } = self.weights;
+        let (start, column_step) = (self.weights.start.cast::<f32>(), self.weights.column_step);
         // SAFETY: no load passes the end of a run.
         unsafe {
             let columns: [_; COLUMNS] = array::from_fn(|at| start.add((column + at) * column_step));

@@ -1,12 +1,11 @@
 //! The right operand of a product, laid out for the tile loops.
 
-use fearless_simd::u32x4;
+use bytemuck::Pod;
 
 use super::{Matrix, TILE_ROWS};
-use crate::Cpu;
-use crate::copy::copy_tile;
-use crate::simd::Portable;
+use crate::copy::copier;
 use crate::walk::Axis;
+use crate::{Cpu, FloatFormat, FloatSlice};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Layout {
@@ -21,7 +20,9 @@ pub(crate) enum Layout {
 #[derive(Clone, Copy)]
 pub(crate) struct Weights {
     pub layout: Layout,
-    pub start: *const f32,
+    /// Only panels may have 16 bits.
+    pub format: FloatFormat,
+    pub start: *const u8,
     pub depth_step: usize,
     pub column_step: usize,
 }
@@ -55,12 +56,13 @@ impl Weights {
             [1, _] if rows <= TILE_ROWS => Layout::Columns,
             _ => return None,
         };
-        Some(Self { layout, start: matrix.values.as_ptr(), depth_step, column_step })
+        let (format, start) = (FloatFormat::F32, matrix.values.as_ptr().cast());
+        Some(Self { layout, format, start, depth_step, column_step })
     }
 
     /// The same weights, from `offset` values further on.
     pub(crate) fn skip(self, offset: usize) -> Self {
-        Self { start: self.start.wrapping_add(offset), ..self }
+        Self { start: self.start.wrapping_add(offset * self.format.size()), ..self }
     }
 }
 
@@ -91,6 +93,10 @@ impl Packing {
         Self { layout: Layout::Panels, depth, columns, width: panel_width(cpu) }
     }
 
+    pub(super) fn layout(&self) -> Layout {
+        self.layout
+    }
+
     pub(crate) fn width(&self) -> usize {
         self.width
     }
@@ -101,34 +107,69 @@ impl Packing {
 
     /// The first of the `count` matrices that `packed` holds.
     pub(crate) fn weights(&self, packed: &[f32], count: usize) -> Weights {
-        assert_eq!(packed.len(), self.len().saturating_mul(count), "not packed for this product");
-        let Self { layout, width: depth_step, depth: column_step, .. } = *self;
-        Weights { layout, start: packed.as_ptr(), depth_step, column_step }
+        self.weights_in(FloatSlice::F32(packed), count)
     }
 
-    pub(crate) fn pack(&self, cpu: &Cpu, matrix: &Matrix<'_>, packed: &mut [f32]) {
-        matrix.assert_inside();
-        assert!(matrix.shape == [self.depth, self.columns] && packed.len() == self.len());
-        let panel_len = self.width * self.depth;
-        cpu.for_each_chunk(packed, panel_len, panel_len, |first, panels| {
-            for (index, panel) in (first..).zip(panels.chunks_exact_mut(panel_len)) {
-                self.pack_panel(matrix, index * self.width, panel);
+    /// [`Packing::weights`] in any format.
+    pub(super) fn weights_in(&self, packed: FloatSlice<'_>, count: usize) -> Weights {
+        assert_eq!(packed.len(), self.len().saturating_mul(count), "not packed for this product");
+        let Self { layout, width: depth_step, depth: column_step, .. } = *self;
+        Weights { layout, format: packed.format(), start: packed.as_ptr(), depth_step, column_step }
+    }
+
+    pub(crate) fn pack<T: Pod + Send + Sync>(
+        &self,
+        cpu: &Cpu,
+        matrix: &Matrix<'_, T>,
+        packed: &mut [T],
+    ) {
+        assert_eq!(matrix.shape, [self.depth, self.columns]);
+        let whole_panels = self.columns / self.width * self.panel_len();
+        bytemuck::fill_zeroes(&mut packed[whole_panels..]);
+        self.pack_piece(cpu, [0, 0], matrix, packed);
+    }
+
+    /// Writes the rectangle that starts at row `top` and column `left`, and nothing else.
+    pub(crate) fn pack_piece<T: Pod + Send + Sync>(
+        &self,
+        cpu: &Cpu,
+        [top, left]: [usize; 2],
+        piece: &Matrix<'_, T>,
+        packed: &mut [T],
+    ) {
+        let (Self { width, .. }, [rows, columns]) = (*self, piece.shape);
+        piece.assert_inside();
+        assert!(rows <= self.depth && top <= self.depth - rows);
+        assert!(columns <= self.columns && left <= self.columns - columns);
+        assert_eq!(packed.len(), self.len());
+        if rows == 0 || columns == 0 {
+            return;
+        }
+        let (panel_len, right, skipped) = (self.panel_len(), left + columns, left / width);
+        let touched = &mut packed[skipped * panel_len..right.div_ceil(width) * panel_len];
+        cpu.for_each_chunk(touched, panel_len, rows * width, |first, panels| {
+            for (index, panel) in (skipped + first..).zip(panels.chunks_exact_mut(panel_len)) {
+                let (start, end) = (left.max(index * width), right.min((index + 1) * width));
+                let source = &piece.values[(start - left) * piece.strides[1]..];
+                let target = &mut panel[top * width + start % width..];
+                let rows = Axis { len: rows, strides: [piece.strides[0] as isize, width as isize] };
+                let columns = Axis { len: end - start, strides: [piece.strides[1] as isize, 1] };
+                let copy = copier(size_of::<T>()).expect("weights have 2 or 4 bytes");
+                // SAFETY: the piece is inside its slice, and these of its columns inside the panel.
+                unsafe { copy(source.as_ptr().cast(), target.as_mut_ptr().cast(), rows, columns) };
             }
         });
     }
 
-    fn pack_panel(&self, matrix: &Matrix<'_>, first: usize, panel: &mut [f32]) {
-        let count = self.width.min(self.columns - first);
-        if count < self.width {
-            panel.fill(0.0);
+    pub(super) fn unpack_column<T: Copy>(&self, packed: &[T], column: usize, output: &mut [T]) {
+        assert!(column < self.columns && packed.len() == self.len());
+        let panel = &packed[column / self.width * self.panel_len()..];
+        for (value, row) in output.iter_mut().zip(panel.chunks_exact(self.width)) {
+            *value = row[column % self.width];
         }
-        let rows =
-            Axis { len: self.depth, strides: [matrix.strides[0] as isize, self.width as isize] };
-        let columns = Axis { len: count, strides: [matrix.strides[1] as isize, 1] };
-        let source = matrix.values[first * matrix.strides[1]..].as_ptr().cast();
-        // SAFETY: the matrix is inside its slice, and the panel has `depth` rows of `width` values.
-        unsafe {
-            copy_tile::<u32x4<Portable>, 4>(source, panel.as_mut_ptr().cast(), rows, columns)
-        };
+    }
+
+    fn panel_len(&self) -> usize {
+        self.width * self.depth
     }
 }

@@ -1,7 +1,7 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, AddAssign, Mul, Sub};
 
-use super::Registers;
+use super::{Registers, Widen};
 
 /// Proves that the CPU has AVX2, and the parts of AVX-512 that Skylake has.
 #[derive(Clone, Copy)]
@@ -93,6 +93,23 @@ impl Registers for Avx512Core {
                 _ => _mm512_mask_storeu_ps(target, (1 << count) - 1, vector.0),
             }
         }
+    }
+}
+
+impl Widen for Avx512Core {
+    #[inline(always)]
+    unsafe fn load_f16(self, source: *const u16) -> Floats {
+        // SAFETY: the token proves AVX-512, and the caller vouches for 16 values at `source`.
+        Floats(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(source.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_bf16(self, source: *const u16) -> Floats {
+        // SAFETY: the token proves AVX-512, and the caller vouches for 16 values at `source`.
+        Floats(unsafe {
+            let words = _mm512_cvtepu16_epi32(_mm256_loadu_si256(source.cast()));
+            _mm512_castsi512_ps(_mm512_slli_epi32::<16>(words))
+        })
     }
 }
 

@@ -5,6 +5,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod widen;
 
 use std::ops::{Add, AddAssign, Mul, Sub};
 
@@ -13,6 +14,7 @@ use fearless_simd::prelude::*;
 use crate::simd::Lanes;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx512::Avx512Core;
+pub(crate) use widen::{BF16, F16, F32, Stored, Widen};
 
 /// [`dispatch`](crate::simd::dispatch) for a body that needs only [`Registers`].
 macro_rules! dispatch_widest {

@@ -1,6 +1,9 @@
 use proptest::prelude::*;
 use proptest::sample;
-use tenrun_kernels::{ConvMethod, Convolution, Filter, Pooling, Unary, Window, WindowAxis, pool};
+use tenrun_kernels::{
+    ConvMethod, Convolution, Filter, FloatFormat, FloatSlice, Pooling, Unary, Window, WindowAxis,
+    pool,
+};
 
 use crate::gemm::{Extras, extras, tolerance};
 use crate::support::{cases, check, noise, unravel};
@@ -62,7 +65,7 @@ pub fn taps(window: &Window) -> impl Iterator<Item = Vec<Tap>> {
     })
 }
 
-fn input_for(window: &Window, channels: usize) -> Vec<f32> {
+pub fn input_for(window: &Window, channels: usize) -> Vec<f32> {
     noise(window.axes.iter().fold(window.batch * channels, |len, axis| len * axis.input), 1)
 }
 
@@ -107,11 +110,22 @@ fn check_convolution_of(
         };
         let scaled = Vec::from_iter(expected.iter().map(|&it| it / size(it)));
         check(&scaled, tolerance(depth), |cpu| {
-            let lens =
-                [convolution.packed_len(cpu), convolution.scratch_len(cpu, window), sums.len()];
+            let lens = [
+                convolution.packed_len(cpu),
+                convolution.scratch_len(cpu, window, FloatFormat::F32),
+                sums.len(),
+            ];
             let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
             convolution.pack(cpu, &weights, &mut packed);
-            convolution.run(cpu, window, input, &packed, epilogue, &mut scratch, &mut output);
+            convolution.run(
+                cpu,
+                window,
+                input,
+                FloatSlice::F32(&packed),
+                epilogue,
+                &mut scratch,
+                &mut output,
+            );
             output
                 .iter()
                 .zip(expected)
@@ -121,7 +135,7 @@ fn check_convolution_of(
     });
 }
 
-fn three_by_three(batch: usize, outputs: [usize; 2], padding: usize) -> Window {
+pub fn three_by_three(batch: usize, outputs: [usize; 2], padding: usize) -> Window {
     let [height, width] = outputs.map(|output| WindowAxis {
         input: output + 2 - 2 * padding,
         output,

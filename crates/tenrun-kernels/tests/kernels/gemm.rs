@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::sample;
-use tenrun_kernels::{BatchedGemm, Epilogue, Matrix, Unary, gemm, pack, packed_len};
+use tenrun_kernels::{BatchedGemm, Epilogue, FloatSlice, Matrix, Unary, gemm, pack, packed_len};
 
 use crate::support::{cases, check, noise};
 use crate::unary::naive;
@@ -66,7 +66,7 @@ proptest! {
                 let mut packed = vec![f32::NAN; packed_len(cpu, depth, columns)];
                 let mut output = vec![f32::NAN; rows * columns];
                 pack(cpu, right, &mut packed);
-                gemm(cpu, left, &packed, columns, epilogue, &mut output);
+                gemm(cpu, left, FloatSlice::F32(&packed), columns, epilogue, &mut [], &mut output);
                 output
             });
         });

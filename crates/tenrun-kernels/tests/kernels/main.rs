@@ -10,7 +10,9 @@ mod copy;
 mod gemm;
 #[cfg(target_os = "linux")]
 mod guard_pages;
+mod halves;
 mod integer;
+mod packing;
 mod rows;
 mod separable;
 mod support;

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use proptest::sample;
 use tenrun_kernels::{
-    ConvMethod, Convolution, Cpu, Epilogue, Filter, Separable, Stage, Unary, Window, WindowAxis,
+    ConvMethod, Convolution, Cpu, Epilogue, Filter, FloatFormat, FloatSlice, Separable, Stage,
+    Unary, Window, WindowAxis,
 };
 
 use crate::support::{at_every_level, cases, noise};
@@ -49,9 +50,17 @@ impl Layer {
 
     fn run(&self, cpu: &Cpu, input: &[f32], residual: Option<&[f32]>) -> Vec<f32> {
         let Stage { convolution, window, packed, epilogue } = self.stage(residual);
-        let lens = [convolution.scratch_len(cpu, &window), self.output_len()];
+        let lens = [convolution.scratch_len(cpu, &window, FloatFormat::F32), self.output_len()];
         let [mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
-        convolution.run(cpu, &window, input, packed, &epilogue, &mut scratch, &mut output);
+        convolution.run(
+            cpu,
+            &window,
+            input,
+            FloatSlice::F32(packed),
+            &epilogue,
+            &mut scratch,
+            &mut output,
+        );
         output
     }
 }

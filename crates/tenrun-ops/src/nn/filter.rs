@@ -1,4 +1,4 @@
-use tenrun_kernels::{Convolution, Epilogue, Window};
+use tenrun_kernels::{Convolution, Epilogue, FloatSlice, Window};
 
 use crate::support::*;
 
@@ -30,8 +30,9 @@ impl PackedFilter {
         output: &mut [f32],
         context: &mut Context,
     ) -> Result<()> {
-        let (input, packed) = (x.as_slice()?, self.packed.as_slice()?);
-        context.with_scratch(self.layout.scratch_len(&context.cpu(), window), |cpu, scratch| {
+        let (input, packed) = (x.as_slice()?, FloatSlice::F32(self.packed.as_slice()?));
+        let room = self.layout.scratch_len(&context.cpu(), window, packed.format());
+        context.with_scratch(room, |cpu, scratch| {
             self.layout.run(cpu, window, input, packed, epilogue, scratch, output);
         })
     }

@@ -1,4 +1,4 @@
-use tenrun_kernels::{Cpu, Epilogue, Matrix, gemm, pack, packed_len};
+use tenrun_kernels::{Cpu, Epilogue, FloatSlice, Matrix, gemm, pack, packed_len};
 
 use super::{Cell, Gru};
 use crate::support::*;
@@ -37,7 +37,8 @@ impl Packed {
         let epilogue =
             Epilogue { bias: Some(bias).filter(|bias| !bias.is_empty()), ..Epilogue::default() };
         let output = &mut output[..left.shape[0] * self.columns];
-        gemm(cpu, left, self.values.as_slice()?, self.columns, &epilogue, output);
+        let packed = FloatSlice::F32(self.values.as_slice()?);
+        gemm(cpu, left, packed, self.columns, &epilogue, &mut [], output);
         Ok(())
     }
 }

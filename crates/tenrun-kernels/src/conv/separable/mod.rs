@@ -17,7 +17,7 @@ use crate::cpu::share;
 use crate::epilogue::Sink;
 use crate::gemm::{Operands, Product};
 use crate::shared_slice::SharedSlice;
-use crate::{ConvMethod, Convolution, Cpu, Epilogue, Window};
+use crate::{ConvMethod, Convolution, Cpu, Epilogue, FloatSlice, Window};
 
 /// A convolution with all that it needs but its input.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,7 @@ impl Stage<'_> {
 
     fn run(&self, cpu: &Cpu, input: &[f32], scratch: &mut [f32], output: &mut [f32]) {
         let Self { convolution, window, packed, epilogue } = self;
-        convolution.run(cpu, window, input, packed, epilogue, scratch, output);
+        convolution.run(cpu, window, input, FloatSlice::F32(packed), epilogue, scratch, output);
     }
 
     /// The epilogue for some output lines, which count through all images.

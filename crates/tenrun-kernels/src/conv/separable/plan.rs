@@ -2,7 +2,7 @@
 
 use super::{Separable, Stage, direct};
 use crate::walk::volume;
-use crate::{Cpu, Window, WindowAxis};
+use crate::{Cpu, FloatFormat, Window, WindowAxis};
 
 /// The most weights that can pass through the L2 cache for each band.
 const CACHED_WEIGHTS: usize = 32 * 1024;
@@ -95,8 +95,9 @@ impl Separable<'_> {
                 (expanded, depthwise.output_len(), expand.map(|expand| expand.window))
             }
         };
-        let spare =
-            expand.zip(first_window).map(|(it, window)| it.convolution.scratch_len(cpu, &window));
+        let spare = expand
+            .zip(first_window)
+            .map(|(it, window)| it.convolution.scratch_len(cpu, &window, FloatFormat::F32));
         [expand.and(Some(expanded)), project.and(Some(filtered)), spare]
             .map(|len| len.unwrap_or(0).div_ceil(LINE_LEN).saturating_mul(LINE_LEN))
     }

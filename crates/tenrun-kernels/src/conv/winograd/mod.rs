@@ -151,7 +151,7 @@ impl Winograd {
         volume(&[before.saturating_add(after), self.points(), blocks.min(cpu.threads())])
     }
 
-    pub(super) fn run(&self, job: &Job<'_>, scratch: &mut [f32]) {
+    pub(super) fn run(&self, job: &Job<'_>, packed: &[f32], scratch: &mut [f32]) {
         assert!(suits(job.filter, job.window));
         let tiles = self.tile_count(job.window);
         let blocks = self.block_count(job.cpu, tiles);
@@ -159,7 +159,13 @@ impl Winograd {
         let room = (planes[0] + planes[1]) * self.points();
         let cost = self.product(tiles.div_ceil(blocks)).cost() * self.points();
         job.cpu.for_each_job(blocks, cost, scratch, room, &|cpu, block, scratch| {
-            self.run_block(&Job { cpu, ..*job }, share(tiles, blocks, block), planes, scratch);
+            self.run_block(
+                &Job { cpu, ..*job },
+                packed,
+                share(tiles, blocks, block),
+                planes,
+                scratch,
+            );
         });
     }
 
@@ -170,6 +176,7 @@ impl Winograd {
     fn run_block(
         &self,
         job: &Job<'_>,
+        packed: &[f32],
         tiles: Range<usize>,
         planes: [usize; 2],
         scratch: &mut [f32],
@@ -200,7 +207,7 @@ impl Winograd {
         });
 
         let packing = self.packing(cpu);
-        let (transformed, plain) = job.packed.split_at(self.transformed_len(cpu));
+        let (transformed, plain) = packed.split_at(self.transformed_len(cpu));
         let weights = packing.weights(transformed, points);
         let sink = Sink::new(products, self.outputs, &Epilogue::default());
         let point = |point: usize| Operands {
