@@ -1,19 +1,6 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-#[cfg(feature = "image")]
-pub mod image;
-#[cfg(feature = "json")]
-pub mod json;
-#[cfg(feature = "npy")]
-pub mod npy;
-#[cfg(feature = "npy")]
-pub mod npz;
-#[cfg(feature = "proto")]
-pub mod proto;
-#[cfg(feature = "safetensors")]
-pub mod safetensors;
-
 mod aligned;
 mod budget;
 mod byte_string;
@@ -24,6 +11,7 @@ mod dtype;
 mod element;
 mod error;
 mod error_kind;
+mod formats;
 mod growing;
 mod hand_over;
 mod interrupt;
@@ -39,8 +27,6 @@ mod scalar;
 #[cfg(feature = "serde")]
 mod serde;
 mod shape;
-#[cfg(any(feature = "npy", feature = "safetensors"))]
-mod spread;
 mod storage;
 mod tensor;
 mod variant;
@@ -51,6 +37,8 @@ pub use dtype::DType;
 pub use element::{Element, Real};
 pub use error::{Error, Result};
 pub use error_kind::{Classified, ErrorKind, Setting};
+#[allow(unused_imports, reason = "each format is a feature")]
+pub use formats::*;
 pub use half::{bf16, f16};
 pub use interrupt::{CancelToken, Interrupt};
 pub use limits::{LimitExceeded, Limits};

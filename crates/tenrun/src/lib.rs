@@ -1,23 +1,15 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-mod classes;
 mod comparison;
-mod importers;
-mod loader;
-mod model;
-#[cfg(feature = "image")]
-mod pictures;
-#[cfg(feature = "score")]
-pub mod score;
 
-pub use classes::{Class, class_count, parse_labels, top_classes};
 pub use comparison::{Difference, Tolerance, first_difference};
-pub use importers::{SupportedOperator, supported_operators};
-pub use loader::Loader;
-pub use model::Model;
 pub use tenrun_graph::{Content, Extent, Metadata, Port, Signature, Summary};
 pub use tenrun_io::{self as io, Format};
+pub use tenrun_loader::{
+    Class, Loader, Model, SupportedOperator, class_count, parse_labels, supported_operators,
+    top_classes,
+};
 #[cfg(feature = "onnx")]
 pub use tenrun_onnx as onnx;
 #[cfg(feature = "records")]
@@ -25,10 +17,18 @@ pub use tenrun_recordio as records;
 pub use tenrun_runner::{
     Error, Interpreter, NamedTensor, Outputs, Result, Runner, SignatureRunner, StepProfile,
 };
+#[cfg(feature = "score")]
+pub use tenrun_score as score;
 pub use tenrun_tensor::{
-    self as tensor, CancelToken, DType, ErrorKind, Interrupt, Limits, Setting, Shape, Tensor,
-    Variant,
+    CancelToken, DType, ErrorKind, Interrupt, Limits, Setting, Shape, Tensor, Variant,
 };
+
+/// Tensors, their files and limits, and with the feature `image`, pictures.
+pub mod tensor {
+    #[cfg(feature = "image")]
+    pub use tenrun_image as image;
+    pub use tenrun_tensor::*;
+}
 
 /// What it takes to add an operator of your own. See [`Loader::operator`].
 pub mod custom {

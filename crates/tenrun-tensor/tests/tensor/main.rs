@@ -2,8 +2,6 @@
 
 mod cast;
 mod display;
-#[cfg(feature = "image")]
-mod image;
 #[cfg(any(feature = "ndarray", feature = "serde"))]
 mod interop;
 #[cfg(feature = "json")]

@@ -1,3 +1,5 @@
+//! The tests of `tenrun-image` use this file too.
+
 #![allow(dead_code, reason = "each feature's tests use some of these")]
 
 use std::fmt::Debug;
@@ -10,7 +12,7 @@ pub struct Cases(Map<String, Value>);
 
 impl Cases {
     pub fn load(library: &str) -> Self {
-        let path = format!("{}/tests/tensor/data/{library}.json", env!("CARGO_MANIFEST_DIR"));
+        let path = format!("tests/{}/data/{library}.json", env!("CARGO_CRATE_NAME"));
         Self(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
     }
 

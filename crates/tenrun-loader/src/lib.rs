@@ -1,0 +1,20 @@
+//! Opens a model of any format, finds out how it wants its pictures, and ranks its classes.
+//!
+//! This crate is internal. Use it through `tenrun` or `tenrun-score`.
+
+#![forbid(unsafe_code)]
+
+mod classes;
+mod importers;
+mod loader;
+mod model;
+mod model_source;
+#[cfg(feature = "image")]
+mod pictures;
+
+pub use classes::{Class, class_count, parse_labels, top_classes};
+pub use importers::{SupportedOperator, supported_operators};
+pub use loader::Loader;
+pub use model::Model;
+pub use model_source::ModelSource;
+use tenrun_runner::Result;

@@ -1,0 +1,74 @@
+//! Loads a job's model, and notes what a job needs to know of its files.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use crc32c::Crc32cWriter;
+use tenrun_graph::Error;
+use tenrun_io::{Blob, ModelFile};
+use tenrun_tensor::Budget;
+
+use super::io_error;
+use crate::{Loader, Model};
+
+pub struct LoadedModel {
+    pub model: Model,
+    name: String,
+    /// All that the model was read from.
+    files: Vec<Blob>,
+    /// Where those may lie on disk.
+    pub paths: Vec<PathBuf>,
+    /// Covers the job's data as well as the model.
+    pub budget: Budget,
+}
+
+impl LoadedModel {
+    /// A model that the caller has loaded, of whose files nothing is known.
+    pub fn adopt(loader: &Loader, model: Model) -> tenrun_graph::Result<Self> {
+        tenrun_graph::ensure!(
+            loader.choices() == Loader::new().choices(),
+            "`fetch` and `no_optimize` apply to loading, and this model is loaded"
+        );
+        let ((name, files, paths), budget) =
+            (Default::default(), loader.within_limits(Budget::current));
+        Ok(Self { model, name, files, paths, budget })
+    }
+
+    /// Changes with the content of any of the model's files, which it reads again.
+    pub fn digest(&self) -> tenrun_graph::Result<String> {
+        let (mut checksum, mut size) = (Crc32cWriter::new(io::sink()), 0);
+        for file in &self.files {
+            let mut reader = io::BufReader::with_capacity(1 << 16, file.reader());
+            size += io::copy(&mut reader, &mut checksum)
+                .map_err(|cause| io_error(format_args!("cannot read {}", self.name), cause))?;
+        }
+        Ok(format!("{size} bytes, CRC-32C {:08x}", checksum.crc32c()))
+    }
+}
+
+pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
+    // Whole batches side by side keep the cores busier than one batch spread over them.
+    let loader = loader.clone().threads(1);
+    loader.within_limits(|| {
+        let file = loader.locate(path)?;
+        let (note, opened) = mpsc::channel();
+        let (name, main) = (file.name().to_owned(), file.blob().clone());
+        let siblings = move |name: &str| {
+            file.sibling(name).inspect(|blob| _ = note.send((name.to_owned(), blob.clone())))
+        };
+        let file = ModelFile::new(&name, main.clone(), siblings, None)?;
+        let model = loader.import(&file).map_err(flatten)?;
+        let siblings: BTreeMap<_, _> = opened.try_iter().collect();
+        let beside = siblings.keys().map(|sibling| Path::new(&name).with_file_name(sibling));
+        let paths = [path.into(), name.clone().into()].into_iter().chain(beside).collect();
+        let files = [main].into_iter().chain(siblings.into_values()).collect();
+        Ok(LoadedModel { model, name, files, paths, budget: Budget::current() })
+    })
+}
+
+/// The runner's error as the kind of error that can be given a place.
+pub fn flatten(error: crate::Error) -> Error {
+    Error::new(error.kind(), error)
+}
