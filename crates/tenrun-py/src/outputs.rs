@@ -82,8 +82,7 @@ impl<'py> Call<'py> {
                 self.array(tensor.cast(wide).or_raise()?)
             }
             dtype => {
-                // Only elements that nothing else shares are reusable.
-                if tensor.reusable_bytes() == 0 {
+                if !tensor.is_writable_in_place() {
                     self.spend(byte_count(&tensor, dtype))?;
                 }
                 self.array(tensor)

@@ -289,14 +289,14 @@ impl Parts<'_> {
         for (position, previous) in outputs.iter().enumerate() {
             let is_free = is_stateless || is_alone.get(position) == Some(&true);
             if is_free
-                && previous.reusable_bytes() == 0
+                && !is_sole_holder(previous)
                 && carries.iter().all(|it| it.output != position)
             {
                 previous.hand_over();
             }
         }
         is_alone.clear();
-        is_alone.extend(results.iter().map(|result| result.reusable_bytes() > 0));
+        is_alone.extend(results.iter().map(is_sole_holder));
         for carry in carries.iter() {
             let next = results[carry.output].clone();
             machine.context.recycle(std::mem::replace(&mut inputs[carry.input], next));
@@ -305,6 +305,11 @@ impl Parts<'_> {
         results.drain(..).for_each(|previous| machine.context.recycle(previous));
         Ok(())
     }
+}
+
+/// Strings and variants may share their parts, even if nothing shares the tensor.
+fn is_sole_holder(tensor: &Tensor) -> bool {
+    tensor.dtype().size().is_some() && tensor.is_writable_in_place()
 }
 
 /// The predicted shape, with the declaration filling its gaps.

@@ -1,14 +1,24 @@
 use crate::{ByteString, Element, Result, Tensor};
 
+/// Takes the vector over, without a copy.
+impl<T: Element> From<Vec<T>> for Tensor {
+    fn from(values: Vec<T>) -> Self {
+        Self::vector(T::DTYPE, values.len(), T::adopt(values))
+    }
+}
+
 impl<T: Element, const N: usize> From<[T; N]> for Tensor {
     fn from(values: [T; N]) -> Self {
-        Vec::from(values).into()
+        match T::DTYPE.size() {
+            Some(_) => values[..].into(),
+            None => Vec::from(values).into(),
+        }
     }
 }
 
 impl<T: Element> From<&[T]> for Tensor {
     fn from(values: &[T]) -> Self {
-        values.to_vec().into()
+        Self::vector(T::DTYPE, values.len(), T::copy(values))
     }
 }
 

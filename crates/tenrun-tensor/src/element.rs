@@ -1,7 +1,8 @@
+use std::convert::identity;
 use std::fmt::Debug;
 
 use crate::storage::{Elements, Storage};
-use crate::{ByteString, Complex32, Complex64, DType, Variant, bf16, f16};
+use crate::{ByteString, Complex32, Complex64, DType, Error, Result, Variant, bf16, f16};
 
 /// A Rust type that a tensor can hold.
 pub trait Element: Stored + Clone + Debug + Default + Send + Sync + 'static {
@@ -11,26 +12,38 @@ pub trait Element: Stored + Clone + Debug + Default + Send + Sync + 'static {
 
 /// How an element type lies in [`Storage`]. Being unnameable outside, it seals [`Element`].
 pub trait Stored: Sized {
-    fn store(values: Vec<Self>) -> Storage;
-    fn view(storage: &Storage, count: usize) -> Option<&[Self]>;
+    fn adopt(values: Vec<Self>) -> Storage;
+    fn copy(values: &[Self]) -> Storage;
+    /// The vector that [`adopt`](Self::adopt) was given, if the storage is that.
+    fn take(storage: &mut Storage) -> Option<Vec<Self>>;
+    fn view(storage: &Storage, count: usize) -> Result<&[Self]>;
     fn view_mut(storage: &mut Storage, count: usize) -> Option<&mut [Self]>;
 }
 
 macro_rules! plain_elements {
-    ($casts:path: $($type:ty => $dtype:ident),*) => {$(
+    ($casts:path, $to_stored:expr, $from_stored:expr; $($type:ty => $dtype:ident),*) => {$(
         impl Element for $type {
             const DTYPE: DType = DType::$dtype;
         }
 
         impl Stored for $type {
-            fn store(values: Vec<Self>) -> Storage {
-                Storage::copy_of(bytemuck::cast_slice(&values))
+            fn adopt(values: Vec<Self>) -> Storage {
+                Storage::adopting(Elements::Adopted(Box::new($to_stored(values))))
+            }
+
+            fn copy(values: &[Self]) -> Storage {
+                Storage::copy_of(bytemuck::cast_slice(values))
+            }
+
+            fn take(storage: &mut Storage) -> Option<Vec<Self>> {
+                storage.take_vec().map($from_stored)
             }
 
             #[inline]
-            fn view(storage: &Storage, count: usize) -> Option<&[Self]> {
+            fn view(storage: &Storage, count: usize) -> Result<&[Self]> {
                 use $casts as casts;
-                casts::try_cast_slice(storage.bytes().get(..count * size_of::<Self>())?).ok()
+                let bytes = storage.bytes(count * size_of::<Self>())?;
+                casts::try_cast_slice(bytes).map_err(|_| Error::no_byte_form(Self::DTYPE))
             }
 
             #[inline]
@@ -43,12 +56,22 @@ macro_rules! plain_elements {
 }
 
 plain_elements!(
-    bytemuck: f32 => F32, f64 => F64, f16 => F16, bf16 => BF16, i8 => I8, i16 => I16, i32 => I32, i64 => I64,
+    bytemuck, identity, identity;
+    f32 => F32, f64 => F64, f16 => F16, bf16 => BF16, i8 => I8, i16 => I16, i32 => I32, i64 => I64,
     u8 => U8, u16 => U16, u32 => U32, u64 => U64,
     Complex32 => Complex64, Complex64 => Complex128
 );
 // A checked cast reads every element, which only a type with invalid values needs.
-plain_elements!(bytemuck::checked: bool => Bool);
+plain_elements!(bytemuck::checked, bools_to_bytes, bytes_to_bools; bool => Bool);
+
+/// Any byte may be written to a tensor, so it keeps `bool`s as bytes. `collect` reuses the memory.
+fn bools_to_bytes(bools: Vec<bool>) -> Vec<u8> {
+    bools.into_iter().map(u8::from).collect()
+}
+
+fn bytes_to_bools(bytes: Vec<u8>) -> Vec<bool> {
+    bytes.into_iter().map(|byte| byte != 0).collect()
+}
 
 macro_rules! owning_elements {
     ($($type:ty => $dtype:ident in $elements:ident),*) => {$(
@@ -57,13 +80,23 @@ macro_rules! owning_elements {
         }
 
         impl Stored for $type {
-            fn store(values: Vec<Self>) -> Storage {
+            fn adopt(values: Vec<Self>) -> Storage {
                 Storage::adopting(Elements::$elements(values))
             }
 
-            fn view(storage: &Storage, count: usize) -> Option<&[Self]> {
-                let Elements::$elements(values) = &storage.elements else { return None };
-                values.get(..count)
+            fn copy(values: &[Self]) -> Storage {
+                Self::adopt(values.to_vec())
+            }
+
+            fn take(storage: &mut Storage) -> Option<Vec<Self>> {
+                storage.take_vec()
+            }
+
+            fn view(storage: &Storage, count: usize) -> Result<&[Self]> {
+                match &storage.elements {
+                    Elements::$elements(values) if count <= values.len() => Ok(&values[..count]),
+                    _ => Err(Error::no_byte_form(Self::DTYPE)),
+                }
             }
 
             fn view_mut(storage: &mut Storage, count: usize) -> Option<&mut [Self]> {

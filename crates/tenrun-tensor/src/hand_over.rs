@@ -13,7 +13,7 @@ impl Tensor {
         match &storage.elements {
             Elements::Strings(strings) => strings.iter().for_each(|string| string.hand_over()),
             Elements::Variants(variants) => variants.iter().for_each(hand_over_parts),
-            Elements::Plain(_) | Elements::Growing(_) => {}
+            _ => {}
         }
     }
 }

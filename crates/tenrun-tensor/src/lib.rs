@@ -1,7 +1,8 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-mod aligned;
+mod adopt;
+mod append;
 mod budget;
 mod byte_string;
 mod cast;
@@ -9,10 +10,10 @@ mod convert;
 mod display;
 mod dtype;
 mod element;
+mod equality;
 mod error;
 mod error_kind;
 mod formats;
-mod growing;
 mod hand_over;
 mod interrupt;
 mod limits;

@@ -61,7 +61,7 @@ impl Tensor {
 
     /// Every element, in row-major order.
     pub(crate) fn scalars(&self) -> impl Iterator<Item = Scalar<'_>> {
-        (0..self.len()).filter_map(|position| self.scalar_at(position))
+        (0..self.len()).map_while(|position| self.scalar_at(position))
     }
 
     fn element<T: crate::Element>(&self, position: usize) -> Option<&T> {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use crate::storage::{Elements, Storage};
-use crate::{ByteString, DType, Element, Error, Quantization, Result, Shape, Variant, in_pieces};
+use crate::storage::Storage;
+use crate::{DType, Element, Error, Quantization, Result, Shape, in_pieces};
 
 /// A contiguous, row-major array of any rank and element type.
 ///
@@ -17,14 +17,14 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    /// A tensor of `values` in row-major order.
+    /// A tensor of `values` in row-major order. A `Vec` is taken over, without a copy.
     pub fn new<T: Element>(shape: impl Into<Shape>, values: impl Into<Vec<T>>) -> Result<Self> {
         Self::from(values.into()).into_shape(shape)
     }
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Self {
-        Self { shape: Shape::default(), ..Self::from(vec![value]) }
+        Self { shape: Shape::default(), ..Self::from([value]) }
     }
 
     /// A tensor of zeros, `false`, empty strings or empty variants.
@@ -94,7 +94,7 @@ impl Tensor {
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.expect_dtype(T::DTYPE)?;
         let Some(storage) = &self.storage else { return Ok(&[]) };
-        T::view(storage.contiguous()?, self.len).ok_or_else(|| Error::no_byte_form(T::DTYPE))
+        T::view(storage, self.len)
     }
 
     /// The elements for writing, if `T` is their type.
@@ -119,7 +119,7 @@ impl Tensor {
     #[inline]
     pub fn as_bytes(&self) -> Result<&[u8]> {
         let len = self.byte_len()?;
-        self.storage.as_ref().map_or(Ok(&[]), |storage| Ok(&storage.contiguous()?.bytes()[..len]))
+        self.storage.as_ref().map_or(Ok(&[]), |storage| storage.bytes(len))
     }
 
     /// Lets `write` change the elements as bytes. Afterwards, any non-zero `bool` is `true`.
@@ -148,10 +148,12 @@ impl Tensor {
         Ok(Self { shape, ..self })
     }
 
-    /// The same bytes as another type and shape, without a copy (except to `bool`).
+    /// The same bytes as another type and shape, without a copy.
+    ///
+    /// They are copied to become `bool`s, or if adopted memory is not aligned for `dtype`.
     pub fn reinterpret(&self, dtype: DType, shape: impl Into<Shape>) -> Result<Self> {
         let (shape, provided) = (shape.into(), self.byte_len()?);
-        if dtype == DType::Bool {
+        if dtype == DType::Bool || self.storage().is_some_and(|it| !it.is_aligned_for(dtype)) {
             return Self::from_bytes(dtype, shape, self.as_bytes()?);
         }
         let len = shape.element_count()?;
@@ -184,11 +186,29 @@ impl Tensor {
         Ok(())
     }
 
-    /// The size of the memory that this tensor alone owns; 0 for strings and variants.
+    /// The size of the memory that this tensor alone owns, and that may hold any other tensor.
+    ///
+    /// It is 0 for strings and variants, and for memory that tenrun did not allocate.
     #[inline]
     pub fn reusable_bytes(&self) -> usize {
         let unshared = self.storage.as_ref().filter(|storage| Arc::strong_count(storage) == 1);
-        unshared.map_or(0, |storage| storage.bytes().len())
+        unshared.map_or(0, |storage| storage.reusable_bytes())
+    }
+
+    /// Whether a write would change the elements where they lie, without copying them first.
+    #[inline]
+    pub fn is_writable_in_place(&self) -> bool {
+        let is_own = |it: &Arc<Storage>| Arc::strong_count(it) == 1 && it.is_writable();
+        self.storage.as_ref().is_none_or(is_own)
+    }
+
+    /// The elements, if `T` is their type.
+    ///
+    /// A tensor that was made from a `Vec<T>` gives it back without a copy, unless a clone shares it.
+    pub fn into_vec<T: Element>(mut self) -> Result<Vec<T>> {
+        self.expect_dtype(T::DTYPE)?;
+        let adopted = self.storage.as_mut().and_then(Arc::get_mut).and_then(T::take);
+        adopted.map_or_else(|| Ok(self.as_slice()?.to_vec()), Ok)
     }
 
     /// How the integers stand for real numbers, if they do.
@@ -206,6 +226,17 @@ impl Tensor {
         Ok(Self { dtype, shape, len, storage: Some(Arc::new(storage)), quantization: None })
     }
 
+    pub(crate) fn vector(dtype: DType, len: usize, storage: Storage) -> Self {
+        Self {
+            dtype,
+            shape: [len].into(),
+            len,
+            storage: Some(Arc::new(storage)),
+            quantization: None,
+        }
+    }
+
+    #[inline]
     pub(crate) fn storage(&self) -> Option<&Storage> {
         self.storage.as_deref()
     }
@@ -226,8 +257,8 @@ impl Tensor {
     #[inline]
     fn unshared_storage(&mut self) -> Result<Option<&mut Storage>> {
         let Some(storage) = &mut self.storage else { return Ok(None) };
-        if Arc::strong_count(storage) > 1 || matches!(storage.elements, Elements::Growing(_)) {
-            *storage = Arc::new(storage.contiguous()?.try_clone(self.dtype, self.len)?);
+        if Arc::strong_count(storage) > 1 || !storage.is_writable() {
+            *storage = Arc::new(storage.try_clone(self.dtype, self.len)?);
         }
         Ok(Arc::get_mut(storage))
     }
@@ -238,28 +269,5 @@ impl Default for Tensor {
     #[inline]
     fn default() -> Self {
         Self { dtype: DType::F32, shape: [0].into(), len: 0, storage: None, quantization: None }
-    }
-}
-
-impl<T: Element> From<Vec<T>> for Tensor {
-    fn from(values: Vec<T>) -> Self {
-        let len = values.len();
-        let storage = Some(Arc::new(T::store(values)));
-        Self { dtype: T::DTYPE, shape: [len].into(), len, storage, quantization: None }
-    }
-}
-
-/// Tensors are equal if their types, shapes and bits are. Variants are equal if they are clones.
-impl PartialEq for Tensor {
-    fn eq(&self, other: &Self) -> bool {
-        let same_elements = || match self.dtype {
-            DType::String => self.as_slice::<ByteString>() == other.as_slice(),
-            DType::Variant => match (self.as_slice::<Variant>(), other.as_slice()) {
-                (Ok(left), Ok(right)) => left.iter().zip(right).all(|(a, b)| a.is_clone_of(b)),
-                _ => false,
-            },
-            _ => self.as_bytes() == other.as_bytes(),
-        };
-        self.dtype == other.dtype && self.shape == other.shape && same_elements()
     }
 }

@@ -1,5 +1,6 @@
 //! The crate through its public API. `data/make.py` records the reference results.
 
+mod adopt;
 mod cast;
 mod display;
 #[cfg(any(feature = "ndarray", feature = "serde"))]

@@ -63,6 +63,9 @@ impl Writer<'_> {
     }
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
+        if tensor.device_buffer().is_some() {
+            return Err(Error::OnDevice);
+        }
         if tensor.is_empty() {
             // No memory stands behind the rows of a shape such as [10^12, 0], yet each is written.
             let rows: usize = tensor.shape().iter().take_while(|&&size| size > 0).product();
