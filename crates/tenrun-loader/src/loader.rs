@@ -1,9 +1,10 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use tenrun_graph::{Graph, Lowering, Summary};
 use tenrun_io::{Blob, Format, ModelFile, OpenOptions};
 use tenrun_opset::Rule;
-use tenrun_runner::Options;
+use tenrun_runner::{Options, ThreadPool};
 use tenrun_tensor::{Budget, Limits};
 
 use crate::importers::{UserRule, importer};
@@ -36,7 +37,13 @@ impl Loader {
 
     /// Gives the model a pool of its own, in place of the one that all models share.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.options.threads = Some(threads);
+        (self.options.threads, self.options.pool) = (Some(threads), None);
+        self
+    }
+
+    /// Has the model compute on `pool`, which other models may use too.
+    pub fn pool(mut self, pool: Arc<ThreadPool>) -> Self {
+        self.options.pool = Some(pool);
         self
     }
 

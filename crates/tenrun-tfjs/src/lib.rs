@@ -10,6 +10,7 @@ mod positions;
 mod weights;
 
 pub use importer::Importer;
+pub use tenrun_ops::Build;
 
 /// What nearly every module needs.
 mod prelude {

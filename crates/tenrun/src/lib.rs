@@ -16,6 +16,7 @@ pub use tenrun_onnx as onnx;
 pub use tenrun_recordio as records;
 pub use tenrun_runner::{
     Error, Interpreter, NamedTensor, Outputs, Result, Runner, SignatureRunner, StepProfile,
+    ThreadPool,
 };
 #[cfg(feature = "score")]
 pub use tenrun_score as score;
@@ -33,8 +34,19 @@ pub mod tensor {
 /// What it takes to add an operator of your own. See [`Loader::operator`].
 pub mod custom {
     pub use tenrun_graph::{
-        Builder, Context, CustomNode, Dim, Error, Fact, Facts, Lowering, Operator, OutputAxis,
-        Reach, Result, Value, ensure, invalid, unsupported,
+        Builder, Context, CustomNode, Dim, Error, Fact, Facts, Lowering, Memory, Operator,
+        OutputAxis, Reach, Result, Role, Value, ensure, invalid, unsupported,
     };
+    pub use tenrun_ops::{Build, Operand};
     pub use tenrun_opset::{Rule, Versions, rule, rule_in};
+
+    /// Built-in operators for [`Builder::apply`]. [`Build`] has short forms for the commonest.
+    pub mod operators {
+        pub use tenrun_ops::{
+            ArgReduce, Binary, Cast, Classify, Compare, Concat, Conv, ConvTranspose, Expand,
+            Extreme, Gather, GatherElements, GatherNd, LayerNorm, MatMul, Overhang, Pad, Padding,
+            Pool, Pooling, Reduce, Reduction, Reshape, Select, Slice, Softmax, Split, Tile, TopK,
+            Transpose, Unary, Window,
+        };
+    }
 }
