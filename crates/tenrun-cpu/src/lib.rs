@@ -28,6 +28,7 @@ impl Backend for CpuBackend {
             Stage::AfterFusion => &[
                 ("fuse integer epilogues", passes::quantized::fuse),
                 ("join separable convolutions", passes::separable::join),
+                ("share tied embeddings", passes::tied_embeddings::share),
             ],
         }
     }

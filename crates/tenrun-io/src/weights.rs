@@ -47,6 +47,18 @@ impl Weight {
         &self.spec
     }
 
+    /// The bytes as they are stored, and their type, if they are the elements of a tensor: that
+    /// of [`decode`](Self::decode), or the same numbers in `float16`.
+    #[doc(hidden)]
+    pub fn as_stored(&self) -> Option<(DType, &Blob)> {
+        match (self.spec.dtype, self.spec.quantization) {
+            (WeightType::String, _) => None,
+            (_, None) => Some((self.dtype(), &self.stored)),
+            (_, Some(WeightQuantization::Float16)) => Some((DType::F16, &self.stored)),
+            _ => None,
+        }
+    }
+
     /// Reads the weight, and undoes its quantization.
     pub fn decode(&self) -> Result<Tensor> {
         match (self.spec.dtype, self.spec.quantization) {

@@ -6,4 +6,6 @@ pub use crate::nn::window::{KERNEL_AXES, kernel_window};
 pub use crate::quantization::encoding::{check_levels, level_type};
 pub use crate::quantization::weights::{IntegerWeights, Product};
 pub use crate::recurrent::weights::RecurrentWeights;
-pub use crate::support::{OnCpu, axis_size, broadcast_facts, check_same_type, multiply_adds};
+pub use crate::support::{
+    Indices, OnCpu, axis_size, broadcast_facts, check_same_type, float_slice, multiply_adds,
+};

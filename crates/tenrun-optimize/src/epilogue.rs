@@ -8,6 +8,7 @@ use tenrun_ops::{Binary, Build, Conv, ConvTranspose, MatMul, Reshape, Unary};
 use tenrun_tensor::{DType, Tensor};
 
 use crate::matching::{Matching, as_binary, either_order, replace_values};
+use crate::narrow_form;
 
 pub fn fuse(graph: &mut Graph) -> Result<()> {
     replace_values(graph, |graph, node| {
@@ -111,8 +112,10 @@ fn with_constant(graph: &Rewriter, node: &Node) -> Result<Option<Layer>> {
         return Ok(None);
     }
     let vector = graph.reshape(constant, &[-1])?;
-    // Scaling shared weights would store them twice.
-    let can_scale = layer.residual.is_none() && graph.read_count(layer.operands[1]) == 1;
+    // Scaling would store shared weights twice, and 16-bit weights in 32.
+    let weights = layer.operands[1];
+    let is_narrow = graph.constant_of(weights).as_ref().and_then(narrow_form).is_some();
+    let can_scale = layer.residual.is_none() && graph.read_count(weights) == 1 && !is_narrow;
     match function {
         Binary::Add | Binary::Sub => {
             layer.bias = Some(graph.binary(function, layer.bias_or_zeros(graph)?, vector)?);

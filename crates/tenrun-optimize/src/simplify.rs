@@ -2,16 +2,20 @@
 
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
-use tenrun_graph::{Dim, Graph, Result, Value};
+use tenrun_graph::{Dim, Graph, Result, Role, Value};
 use tenrun_ops::{Binary, Build, Cast, Reshape, Transpose, Unary};
 use tenrun_tensor::DType;
 
 use crate::matching::{Matching, as_binary, replace_values};
+use crate::narrow_form;
 
 pub fn simplify(graph: &mut Graph) -> Result<()> {
     replace_values(graph, |graph, node| {
         if let Some(&Cast(dtype)) = node.downcast() {
             return Ok(Some(node.inputs[0]).filter(|&x| graph.dtype(x) == dtype));
+        }
+        if node.role() == Role::Selects {
+            return from_narrow_table(graph, node);
         }
         if node.is::<Reshape>() {
             return Ok(before_reshapes(graph, node));
@@ -28,6 +32,14 @@ pub fn simplify(graph: &mut Graph) -> Result<()> {
             _ => binary(graph, node),
         }
     })
+}
+
+/// Picks from a table of 16-bit floats, and widens only what was picked.
+fn from_narrow_table(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
+    let table = graph.constant_of(node.inputs[0]).as_ref().and_then(narrow_form);
+    let (Some(table), Some(operator)) = (table, node.operator()) else { return Ok(None) };
+    let inputs = [&[graph.constant(table)], &node.inputs[1..]].concat();
+    graph.cast(graph.apply_shared(operator.clone(), &inputs)?[0], DType::F32).map(Some)
 }
 
 /// Skips a reshape that changes nothing, or that the next one undoes.

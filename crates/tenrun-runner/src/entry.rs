@@ -81,11 +81,17 @@ impl Entry {
         let outcome =
             machine.call(program, &self.routine, is_needed, inputs.iter().cloned(), outputs);
         outcome.map_err(|error| self.explain(error, inputs))?;
+        self.finish(machine, outputs);
+        Ok(())
+    }
+
+    /// Makes the results of a call what the caller expects.
+    #[inline]
+    pub fn finish(&self, machine: &mut Machine, outputs: &mut [Tensor]) {
         for (output, port) in outputs.iter_mut().zip(&self.signature.outputs) {
             shed_spare_room(output, machine);
             output.set_quantization(port.quantization.clone());
         }
-        Ok(())
     }
 
     /// Points to an input that was resized against its declaration, as the likely cause.

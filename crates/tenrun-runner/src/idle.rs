@@ -45,6 +45,12 @@ impl IdleMachines {
         drop(surplus);
     }
 
+    /// Returns a machine that was [taken](Self::take).
+    pub fn put_back(&self, machine: Machine) {
+        self.stock().running += 1;
+        self.finish(machine);
+    }
+
     /// Gives a buffer to the machine that the next call will get.
     pub fn offer(&self, spare: Tensor) {
         if let Some(machine) = self.stock().machines.last_mut() {

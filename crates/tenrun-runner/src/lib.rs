@@ -10,6 +10,7 @@ mod interpreter;
 mod machine;
 mod model;
 mod outputs;
+mod pausing;
 mod prediction;
 mod preparation;
 mod profile;

@@ -46,7 +46,7 @@ pub(crate) struct Shared {
     pub initial_state: Vec<Variant>,
     metadata: Metadata,
     hardware: Hardware,
-    idle: IdleMachines,
+    pub idle: IdleMachines,
 }
 
 impl Model {

@@ -2,9 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use tenrun_graph::Constant;
 use tenrun_io::{ModelArtifacts, Weight};
+use tenrun_tensor::Shape;
 
 use crate::prelude::*;
 
@@ -33,8 +35,21 @@ impl Weights {
         if let Some(value) = value.get() {
             return Ok(*value);
         }
-        let (dtype, shape, weight) = (weight.dtype(), weight.shape().into(), weight.clone());
-        let constant = Constant::deferred(dtype, shape, move || Ok(weight.decode()?))?;
+        let constant = unread(weight.clone())?;
         Ok(*value.get_or_init(|| builder.constant(constant)))
+    }
+}
+
+fn unread(weight: Weight) -> Result<Constant> {
+    let (dtype, shape) = (weight.dtype(), Shape::from(weight.shape()));
+    let Some((stored_type, bytes)) = weight.as_stored() else {
+        return Constant::deferred(dtype, shape, move || Ok(weight.decode()?));
+    };
+    let (position, bytes) = (bytes.position(), bytes.clone());
+    let read = move |at, to: &mut [u8]| Ok(bytes.read_at(at, to)?);
+    let stored = Constant::stored(stored_type, shape.clone(), position, read)?;
+    match stored_type == dtype {
+        true => Ok(stored),
+        false => Constant::folded(dtype, shape, Arc::new(Cast(dtype)), vec![stored]),
     }
 }

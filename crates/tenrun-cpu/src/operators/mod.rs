@@ -4,8 +4,10 @@ mod append;
 mod bytewise;
 mod quantized_layer;
 mod separable;
+mod tied_gather;
 
 pub use append::Append;
 pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
 pub use quantized_layer::QuantizedLayer;
 pub use separable::SeparableConv;
+pub use tied_gather::TiedGather;

@@ -1,11 +1,12 @@
 use std::ops::Range;
 
 use tenrun_graph::backend::WeightStore;
-use tenrun_graph::{Constant, Context, Fact, Result};
-use tenrun_kernels::Convolution;
+use tenrun_graph::{Constant, Context, Fact, Result, unsupported};
+use tenrun_kernels::{ConvMethod, Convolution, Cpu};
 use tenrun_ops::internals::{KERNEL_AXES, PackedFilter, kernel_window, multiply_adds};
 use tenrun_ops::{Conv, ConvTranspose, Overhang, Window};
-use tenrun_tensor::{DType, Shape, Tensor};
+use tenrun_optimize::narrow_form;
+use tenrun_tensor::{DType, Shape, Tensor, bf16, f16, match_types};
 
 use super::Weighted;
 
@@ -17,6 +18,14 @@ pub fn filter(
 ) -> Result<PackedFilter> {
     let pack = || PackedFilter::new(layout, &weights.load()?, &mut Context::serial());
     store.packed(&[weights], layout, pack)
+}
+
+fn narrow_filter(layout: Convolution, weights: &Constant) -> Result<PackedFilter> {
+    let (weights, cpu) = (weights.load()?, Cpu::serial());
+    let mut packed = Tensor::zeros(weights.dtype(), [layout.packed_len(&cpu)])?;
+    match_types!(weights.dtype(), [f16, bf16], T => layout.pack_piece::<T>(&cpu, 0, weights.as_slice()?, packed.as_mut_slice()?),
+        _ => return Err(unsupported!("cannot pack {}", weights.dtype())));
+    Ok(PackedFilter { shape: weights.shape().clone(), layout, packed })
 }
 
 fn has_kernel(window: &Window, weights: &Constant) -> bool {
@@ -53,7 +62,11 @@ impl Weighted for Conv {
             Some(course) => Convolution::new(self.filter(shape), &course),
             None => Convolution::for_one_use(self.filter(shape)),
         };
-        filter(layout, weights[0], store).map(Some)
+        match narrow_form(weights[0]).filter(|_| layout.method == ConvMethod::Direct) {
+            Some(narrow) => store.packed(&[&narrow], layout, || narrow_filter(layout, &narrow)),
+            None => filter(layout, weights[0], store),
+        }
+        .map(Some)
     }
 
     fn evaluate_with(

@@ -3,6 +3,7 @@
 mod blocked;
 pub mod conv;
 mod dense;
+pub mod matrix;
 mod recurrent;
 
 use std::fmt::Debug;
@@ -15,7 +16,7 @@ use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result};
 use tenrun_ops::{BlockedMatMul, Conv, ConvTranspose, MatMul, Recurrent};
 use tenrun_tensor::Tensor;
 
-use crate::operators::{QuantizedLayer, SeparableConv};
+use crate::operators::{QuantizedLayer, SeparableConv, TiedGather};
 
 /// An operator whose kernel takes some of its inputs packed.
 pub trait Weighted: Operator + Clone {
@@ -56,6 +57,7 @@ pub fn bind(node: &Node, values: &Values, store: &WeightStore) -> Result<Option<
         bind_as::<QuantizedLayer>,
         bind_as::<Recurrent>,
         bind_as::<SeparableConv>,
+        bind_as::<TiedGather>,
     ];
     table.iter().find_map(|bind| bind(node, values, store).transpose()).transpose()
 }

@@ -3,3 +3,4 @@
 pub mod caches;
 pub mod quantized;
 pub mod separable;
+pub mod tied_embeddings;

@@ -1,4 +1,4 @@
-use tenrun_kernels::{Convolution, Epilogue, FloatSlice, Window};
+use tenrun_kernels::{Convolution, Epilogue, Window};
 
 use crate::support::*;
 
@@ -9,7 +9,7 @@ pub struct PackedFilter {
     pub shape: Shape,
     /// The method that they suit.
     pub layout: Convolution,
-    /// The numbers.
+    /// The numbers, which for the direct method may have 16 bits.
     pub packed: Tensor,
 }
 
@@ -30,7 +30,7 @@ impl PackedFilter {
         output: &mut [f32],
         context: &mut Context,
     ) -> Result<()> {
-        let (input, packed) = (x.as_slice()?, FloatSlice::F32(self.packed.as_slice()?));
+        let (input, packed) = (x.as_slice()?, float_slice(&self.packed)?);
         let room = self.layout.scratch_len(&context.cpu(), window, packed.format());
         context.with_scratch(room, |cpu, scratch| {
             self.layout.run(cpu, window, input, packed, epilogue, scratch, output);

@@ -30,11 +30,14 @@ pub fn check_indices(fact: &Fact) -> Result<()> {
 /// The elements of an index tensor.
 #[derive(Clone, Copy)]
 pub enum Indices<'a> {
+    /// Of `int32`.
     Narrow(&'a [i32]),
+    /// Of `int64`.
     Wide(&'a [i64]),
 }
 
 impl<'a> Indices<'a> {
+    /// Reads a tensor of either type.
     pub fn of(tensor: &'a Tensor) -> Result<Self> {
         Ok(match tensor.dtype() {
             DType::I32 => Self::Narrow(tensor.as_slice()?),
@@ -42,6 +45,7 @@ impl<'a> Indices<'a> {
         })
     }
 
+    /// An index as it is given.
     pub fn get(self, at: usize) -> i64 {
         match self {
             Self::Narrow(indices) => indices[at].into(),

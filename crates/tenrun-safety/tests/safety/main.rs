@@ -2,6 +2,7 @@
 
 mod cap;
 mod damage;
+mod device;
 mod hostile;
 mod keeping;
 mod limits;
@@ -15,8 +16,12 @@ mod round_trips;
 mod threads;
 mod time;
 mod validation;
+mod weights;
 
+use tenrun::io::{Format, MemorySource, ModelFile};
 use tenrun::{Error, ErrorKind, Limits, Loader, Model, Tensor};
+use tenrun_graph::Graph;
+use tenrun_safety::Sample;
 
 fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
     let mut limits = Limits::default();
@@ -26,9 +31,19 @@ fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
 
 /// On one thread, where the cap sees all of its memory.
 fn load(model: &[u8], limits: Limits) -> tenrun::Result<Model> {
-    let file =
-        tenrun::io::ModelFile::from_bytes(model.to_vec()).map_err(tenrun::custom::Error::from)?;
+    let file = ModelFile::from_bytes(model.to_vec()).map_err(tenrun::custom::Error::from)?;
     Loader::new().threads(1).limits(limits).load(&file)
+}
+
+fn import(sample: &Sample) -> Option<Graph> {
+    let files = MemorySource::new().with("model", sample.model.clone());
+    let file =
+        ModelFile::from_source(files.with("weights", sample.weights.clone()), "model").ok()?;
+    match file.format() {
+        Format::Onnx => tenrun::onnx::Importer::default().import(&file).ok(),
+        Format::Tflite => tenrun_tflite::Importer::default().import(&file).ok(),
+        _ => tenrun_tfjs::Importer::default().import(&file).ok(),
+    }
 }
 
 fn run(model: &Model, x: impl Into<Tensor>) -> tenrun::Result<Tensor> {

@@ -6,12 +6,12 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use tenrun::io::{Format, MemorySource, ModelFile};
 use tenrun::{DType, Tensor};
 use tenrun_graph::ir::Action;
 use tenrun_graph::{Context, Fact, Facts, Graph, Memory, Operator, Result};
 use tenrun_safety::{Sample, onnx_samples, tfjs_samples, tflite_samples};
 
+use crate::import;
 use crate::onnx::file;
 
 #[derive(Clone)]
@@ -97,17 +97,6 @@ impl Operator for Recorder {
 
     fn is_stateful(&self) -> bool {
         self.0.is_stateful()
-    }
-}
-
-fn import(sample: &Sample) -> Option<Graph> {
-    let files = MemorySource::new().with("model", sample.model.clone());
-    let file =
-        ModelFile::from_source(files.with("weights", sample.weights.clone()), "model").ok()?;
-    match file.format() {
-        Format::Onnx => tenrun::onnx::Importer::default().import(&file).ok(),
-        Format::Tflite => tenrun_tflite::Importer::default().import(&file).ok(),
-        _ => tenrun_tfjs::Importer::default().import(&file).ok(),
     }
 }
 
