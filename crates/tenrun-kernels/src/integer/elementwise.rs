@@ -1,10 +1,13 @@
 //! Functions of each byte, and conversions between bytes and floats.
+//!
+//! Arithmetic is done in `f32`, and rounded back to bytes 64 at a time, since narrowing four vectors
+//! together takes fewer shuffles than one by one. Any other function of one byte is a table look-up.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
 
-use super::Encoding;
+use super::encoding::Encoding;
 use super::lanes::{BLOCK_BYTES, Integers, Rounding, WHOLE, quarters};
 use crate::Cpu;
 use crate::simd::{dispatch, inlined};

@@ -1,4 +1,9 @@
-//! Turns sums into results while they are in registers.
+//! Turns sums into outputs, while they are still in registers.
+//!
+//! An output is `sum * scale + bias`, with one scale and bias for each column. For an output of
+//! bytes, both are divided by the output's scale beforehand, and a clamp is folded into the bounds of
+//! the rounding. So requantizing takes one multiply-add, and the sums never go to memory. An output
+//! of floats gets its residual here, and its activation afterwards, while it is in the cache.
 
 use std::ops::Range;
 use std::slice;
@@ -6,7 +11,7 @@ use std::slice;
 use fearless_simd::prelude::*;
 
 use super::lanes::{Integers, Rounding, Sums, quarters};
-use super::{Input, Operands, Output};
+use super::operands::{Input, Operands, Output};
 use crate::shared_slice::SharedSlice;
 use crate::simd::{inlined, unrolled};
 use crate::unary::Rows;
@@ -62,9 +67,9 @@ impl<'a> Finish<'a> {
         &self,
         simd: S,
         columns: Range<usize>,
-    ) -> Columns<'_, S, PANELS> {
-        let mut lines = [[simd.wide(0.0); 2]; PANELS];
-        for (panel, [scale, bias]) in lines.iter_mut().enumerate() {
+    ) -> OutputColumns<'_, S, PANELS> {
+        let mut affine = [[simd.wide(0.0); 2]; PANELS];
+        for (panel, [scale, bias]) in affine.iter_mut().enumerate() {
             let own = columns.start + panel * WIDE..columns.end;
             *scale = match self.scales {
                 [only] => simd.wide(*only),
@@ -73,28 +78,28 @@ impl<'a> Finish<'a> {
             *bias = simd.read(self.epilogue.bias.map_or(&[], |bias| &bias[own])) * self.factors[1];
         }
         let Self { target, stride, epilogue: Epilogue { residual, .. }, .. } = *self;
-        Columns {
+        OutputColumns {
             simd,
             target,
             stride,
             residual,
             first: columns.start,
             count: columns.len(),
-            lines,
+            affine,
         }
     }
 
-    /// Completes a block whose sums have all been [put](Columns::put).
+    /// Applies the activation to a rectangle whose sums have all been [put](OutputColumns::put).
     ///
     /// # Safety
-    /// The block must exist, and be this thread's.
+    /// The rectangle must exist, and be this thread's.
     pub(super) unsafe fn complete(&self, cpu: &Cpu, rows: Range<usize>, columns: Range<usize>) {
         let (stride, activation) = (self.stride, self.epilogue.activation);
         if let (Target::Floats(floats), false) = (&self.target, activation == Unary::Identity) {
             let output = floats.start().wrapping_add(rows.start * stride + columns.start);
             let block =
                 Rows { input: output, output, count: rows.len(), len: columns.len(), stride };
-            // SAFETY: the block is in the output.
+            // SAFETY: the caller has these rows and columns of the output to itself.
             unsafe { block.apply(cpu, activation) };
         }
     }
@@ -102,8 +107,8 @@ impl<'a> Finish<'a> {
 
 /// Neighbouring columns of the output.
 ///
-/// The unsafe methods take the first rows of a tile, which must exist and be this thread's.
-pub(super) struct Columns<'a, S: Integers, const PANELS: usize> {
+/// The unsafe methods write `rows` rows from `top` on, which must exist and be this thread's.
+pub(super) struct OutputColumns<'a, S: Integers, const PANELS: usize> {
     simd: S,
     // Copies, which the compiler knows that no store changes.
     target: Target<'a>,
@@ -112,10 +117,10 @@ pub(super) struct Columns<'a, S: Integers, const PANELS: usize> {
     first: usize,
     count: usize,
     /// Each panel's scales and biases.
-    lines: [[Wide<S>; 2]; PANELS],
+    affine: [[Wide<S>; 2]; PANELS],
 }
 
-impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
+impl<S: Integers, const PANELS: usize> OutputColumns<'_, S, PANELS> {
     /// Stores the results for a tile whose first `rows` rows are those from `top` on.
     #[inline(always)]
     pub(super) unsafe fn put<const ROWS: usize>(
@@ -125,7 +130,7 @@ impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
         sums: [[Sums<S>; PANELS]; ROWS],
     ) {
         let real = inlined!(|row: usize, panel: usize| sums[row][panel].to_float());
-        // SAFETY: the same contract.
+        // SAFETY: only the first `rows` rows and these columns are written, which are this thread's.
         unsafe {
             match &self.target {
                 Target::Bytes(bytes, rounding) => {
@@ -147,7 +152,7 @@ impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
         }
     }
 
-    /// [`Columns::put`] for an output of floats. `sums` takes a row and a panel.
+    /// [`OutputColumns::put`] for an output of floats. `sums` takes a row and a panel.
     #[inline(always)]
     pub(super) unsafe fn put_floats<const ROWS: usize>(
         &self,
@@ -157,7 +162,7 @@ impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
     ) {
         let Target::Floats(floats) = &self.target else { return };
         let (simd, output, residual) = (self.simd, floats.start(), self.residual);
-        // SAFETY: the residual is laid out like the output.
+        // SAFETY: each vector lies in the caller's rows, and the residual is as large as the output.
         self.for_each::<ROWS>(
             top,
             rows,
@@ -182,7 +187,7 @@ impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
     ) {
         let (simd, stride, count) = (self.simd, self.stride, self.count.min(PANELS * WIDE));
         let output = output.wrapping_add(top * stride + self.first);
-        // SAFETY: each row has `count` bytes.
+        // SAFETY: only the caller's rows are asked for, and each has `count` bytes from here on.
         let target = inlined!(|row: usize| unsafe {
             slice::from_raw_parts_mut(output.add(row * stride), count)
         });
@@ -204,7 +209,7 @@ impl<S: Integers, const PANELS: usize> Columns<'_, S, PANELS> {
 
     #[inline(always)]
     fn scaled(&self, sums: Wide<S>, panel: usize) -> Wide<S> {
-        sums.mul_add(self.lines[panel][0], self.lines[panel][1])
+        sums.mul_add(self.affine[panel][0], self.affine[panel][1])
     }
 
     /// Calls `visit` with each vector's row and panel, its place in the output, and its width.

@@ -1,9 +1,12 @@
 //! Maximum and average pooling of bytes.
+//!
+//! Vectors run along the channels. A maximum is taken of the bytes themselves, 64 at a time, since
+//! levels are in the same order as their real numbers. An average is an exact sum, rounded once.
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
 
-use super::Encoding;
+use super::encoding::Encoding;
 use super::lanes::{BLOCK_BYTES, Integers, Rounding, Sums, quarters};
 use crate::pooling::Pixel;
 use crate::simd::{dispatch, inlined};

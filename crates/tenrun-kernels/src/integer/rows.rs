@@ -1,9 +1,12 @@
-//! Rounds each row of a matrix to levels of its own.
+//! Dynamic quantization: rounds each row of a matrix of floats to 8-bit levels of its own.
+//!
+//! A row's 256 levels span its least and greatest values, and zero. So one row's outlier costs no
+//! other row any precision.
 
 use fearless_simd::prelude::*;
 
-use super::Encoding;
 use super::elementwise::fill;
+use super::encoding::Encoding;
 use super::lanes::{Integers, Rounding, WHOLE};
 use crate::Cpu;
 use crate::simd::{Lanes, dispatch, inlined};

@@ -156,7 +156,13 @@ fn pixels(window: &Window) -> usize {
 
 fn methods() -> impl Strategy<Value = Method> {
     sample::select(
-        &[Method::Words, Method::Quads, Method::Bytes(1), Method::Bytes(2), Method::Bytes(4)][..],
+        &[
+            Method::Words,
+            Method::Quads,
+            Method::BytePairs { blocks: 1 },
+            Method::BytePairs { blocks: 2 },
+            Method::BytePairs { blocks: 4 },
+        ][..],
     )
 }
 

@@ -1,9 +1,15 @@
-//! For any window: a band of the input is widened once, each pixel beside the next tap's.
+//! The depthwise kernel for any window.
+//!
+//! A first pass widens a band of the input, padding included, into scratch. Each block there holds a
+//! pixel's sixteen channels, interleaved with those of the pixel under the next tap along the line.
+//! The second pass then needs one load and one multiply-add for every two taps, and no test for the
+//! edges.
 
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
-use super::{Block, PIXELS, Piece};
+use super::piece::{PIXELS, Piece};
+use super::weights::Block;
 use crate::integer::lanes::{BLOCK_BYTES, Integers};
 use crate::simd::inlined;
 use crate::walk::volume;
@@ -11,14 +17,14 @@ use crate::{Window, WindowAxis};
 
 /// The layout of a widened band, in blocks.
 #[derive(Clone, Copy)]
-pub(super) struct Band {
+pub(super) struct WidenedBand {
     /// The input pixels from one block of a line to the next.
     spacing: usize,
     line_len: usize,
     lines: usize,
 }
 
-impl Band {
+impl WidenedBand {
     pub(super) fn new(window: &Window, output_lines: usize) -> Self {
         let [_, height, width] = window.axes;
         let spacing = if width.stride.is_multiple_of(2) { 2 } else { 1 };
@@ -69,7 +75,7 @@ impl Band {
                     for weights in weights {
                         let weights = i16x32::from_bytes((*weights).simd_into(simd));
                         for (pixel, [sums]) in sums.iter_mut().enumerate() {
-                            // SAFETY: the band reaches as far as whole tiles do.
+                            // SAFETY: `new` made each line long enough for whole groups of `PIXELS`.
                             let levels = unsafe { blocks.get_unchecked(at + pixel * pixel_step) };
                             *sums += i16x32::from_bytes((*levels).simd_into(simd))
                                 .pairwise_dot_product(weights);
@@ -77,7 +83,7 @@ impl Band {
                         at = at.wrapping_add(pair_step);
                     }
                 }
-                // SAFETY: by the contract above.
+                // SAFETY: these pixels are in a line of the piece, which is this thread's.
                 unsafe { output.put(piece.first_pixel(y) + x, width.output - x, sums) };
             }
         }

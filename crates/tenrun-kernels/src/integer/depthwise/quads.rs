@@ -1,35 +1,33 @@
-//! For three by three taps that fit bytes: one instruction multiplies and adds a whole column.
+//! The depthwise kernel for 3×3 weights that fit an `i8`, on CPUs with VNNI.
+//!
+//! The three bytes of a column of the window are interleaved into a quad for each channel, so one
+//! instruction multiplies and adds a whole column. As the window slides along a line, two of its
+//! three columns stay in registers, and so do the weights.
 
 use std::{array, slice};
 
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
-use super::Piece;
+use super::piece::Piece;
+use super::weights::QUAD_TAPS;
 use crate::integer::lanes::{BLOCK_BYTES, Integers};
-use crate::integer::tile::{MAX_PANELS, ROW_UNIT};
+use crate::integer::panel::{MAX_PANELS, TILE_ROWS};
 use crate::simd::inlined;
 use crate::wide::WIDE;
 
-/// The taps of each block of weights: a column.
-pub(super) const TAPS: [[Option<usize>; 4]; 3] = [
-    [Some(0), Some(3), Some(6), None],
-    [Some(1), Some(4), Some(7), None],
-    [Some(2), Some(5), Some(8), None],
-];
-
 /// The most channels in a piece.
 pub(super) fn channels_at_once<S: Integers>(_: S) -> usize {
-    if S::ROOM < MAX_PANELS * ROW_UNIT { WIDE } else { MAX_PANELS * WIDE }
+    if S::ROOM < MAX_PANELS * TILE_ROWS { WIDE } else { MAX_PANELS * WIDE }
 }
 
 /// # Safety
 /// The piece must be this thread's.
 #[inline(always)]
 pub(super) unsafe fn convolve<S: Integers>(simd: S, piece: &Piece<'_>) {
-    // SAFETY: the same contract.
+    // SAFETY: the piece is this thread's, and `channels_at_once` gave it this many panels.
     unsafe {
-        if const { S::ROOM < MAX_PANELS * ROW_UNIT } {
+        if const { S::ROOM < MAX_PANELS * TILE_ROWS } {
             return slide::<S, 1>(simd, piece);
         }
         match piece.channels.len().div_ceil(WIDE) {
@@ -47,11 +45,11 @@ unsafe fn slide<S: Integers, const PANELS: usize>(simd: S, piece: &Piece<'_>) {
     let (flip, padding) = (piece.encoding.flip(), [piece.encoding.zero_point; BLOCK_BYTES]);
     let output = piece.finish.columns::<S, PANELS>(simd, piece.channels.clone());
     let mut starts = [piece.start(simd, 0); PANELS];
-    let mut weights = [[i16x32::splat(simd, 0); TAPS.len()]; PANELS];
+    let mut weights = [[i16x32::splat(simd, 0); QUAD_TAPS.len()]; PANELS];
     for panel in 0..PANELS {
         starts[panel] = piece.start(simd, panel);
         let blocks =
-            piece.panel(panel).last_chunk::<{ TAPS.len() }>().expect("packed for these taps");
+            piece.panel(panel).last_chunk::<{ QUAD_TAPS.len() }>().expect("packed for these taps");
         for (weights, &block) in weights[panel].iter_mut().zip(blocks) {
             *weights = i16x32::from_bytes(block.simd_into(simd));
         }
@@ -83,7 +81,7 @@ unsafe fn slide<S: Integers, const PANELS: usize>(simd: S, piece: &Piece<'_>) {
                     sums[panel] = simd.add_quads(sums[panel], levels[panel], weights);
                 }
             }
-            // SAFETY: the same contract.
+            // SAFETY: the pixel is in a line of the piece, which is this thread's.
             unsafe { output.put(pixel, 1, [sums]) };
             (left, middle) = if width.stride == 1 {
                 (middle, right)

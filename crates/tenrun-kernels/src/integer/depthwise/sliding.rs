@@ -1,28 +1,23 @@
-//! For three by three taps: the window's columns stay in registers as it slides along a line.
+//! The depthwise kernel for 3×3 taps.
+//!
+//! The window slides along a line with its three columns in registers, already widened and
+//! interleaved, so each new pixel loads only one new column, or two with a stride of 2. The nine taps
+//! then take five multiply-adds of pairs.
 
 use std::hint::black_box;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x32, u8x16};
 
-use super::{Line, PIXELS, Piece, quads};
+use super::piece::{InputLine, PIXELS, Piece};
+use super::weights::{QUAD_TAPS, SLIDING_TAPS, THREE_BY_THREE};
 use crate::Window;
 use crate::integer::lanes::{Integers, Sums};
 use crate::simd::{inlined, unrolled};
 
-pub(super) const KERNEL: [usize; 3] = [1, 3, 3];
-/// The upper two taps of each column, then the bottom row.
-pub(super) const TAP_PAIRS: [[Option<usize>; 2]; 5] = [
-    [Some(0), Some(3)],
-    [Some(1), Some(4)],
-    [Some(2), Some(5)],
-    [Some(6), Some(7)],
-    [None, Some(8)],
-];
-
 pub(super) fn suits(window: &Window) -> bool {
     let [depth, height, width] = &window.axes;
-    (depth.kernel, height.kernel, width.kernel) == KERNEL.into()
+    (depth.kernel, height.kernel, width.kernel) == THREE_BY_THREE.into()
         && width.stride <= 2
         && width.dilation == 1
 }
@@ -32,8 +27,8 @@ pub(super) fn suits(window: &Window) -> bool {
 #[inline(always)]
 pub(super) unsafe fn convolve<S: Integers>(simd: S, piece: &Piece<'_>) {
     let (flip, start) = (piece.encoding.flip(), piece.start(simd, 0));
-    let blocks = &piece.panel(0)[piece.panel_len - quads::TAPS.len() - TAP_PAIRS.len()..];
-    let blocks: &[_; TAP_PAIRS.len()] = blocks.first_chunk().expect("packed for these taps");
+    let blocks = &piece.panel(0)[piece.panel_len - QUAD_TAPS.len() - SLIDING_TAPS.len()..];
+    let blocks: &[_; SLIDING_TAPS.len()] = blocks.first_chunk().expect("packed for these taps");
     let prepare = inlined!(|[top, middle, bottom]: [u8x16<S>; 3]| {
         (simd.pair(simd.spread(top, flip), simd.spread(middle, flip)), simd.spread(bottom, flip))
     });
@@ -51,7 +46,7 @@ pub(super) unsafe fn convolve<S: Integers>(simd: S, piece: &Piece<'_>) {
         add(simd.pair(middle.1, right.1), 4);
         sums
     });
-    // SAFETY: the same contract.
+    // SAFETY: the piece is this thread's, and `suits` allows no other stride.
     unsafe {
         match piece.window.axes[2].stride {
             1 => slide::<S, _, 1>(simd, piece, prepare, sum),
@@ -60,16 +55,16 @@ pub(super) unsafe fn convolve<S: Integers>(simd: S, piece: &Piece<'_>) {
     }
 }
 
-/// Three lines of the input.
-struct Lines<'a> {
-    lines: [Line<'a>; 3],
+/// The lines of the input under one line of the output.
+struct ThreeLines<'a> {
+    lines: [InputLine<'a>; 3],
     /// Where each starts, and its stride. A line of padding is one pixel that repeats.
     starts: [(*const u8, usize); 3],
     /// The pixels at which all three can be read from there.
     whole: usize,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> ThreeLines<'a> {
     #[inline(always)]
     fn new(piece: &Piece<'a>, y: usize, padding: &'a [u8; 16]) -> Self {
         let [_, height, width] = &piece.window.axes;
@@ -91,7 +86,7 @@ impl<'a> Lines<'a> {
     #[inline(always)]
     fn column<S: Integers>(&self, simd: S, x: usize) -> [u8x16<S>; 3] {
         if x < self.whole {
-            // SAFETY: it was just checked.
+            // SAFETY: `x` is less than `whole`.
             return unsafe { self.whole_column(x) };
         }
         [self.lines[0].read(simd, x), self.lines[1].read(simd, x), self.lines[2].read(simd, x)]
@@ -120,7 +115,7 @@ unsafe fn slide<S: Integers, Column: Copy, const STRIDE: usize>(
     let (width, padding) = (piece.window.axes[2], [piece.encoding.zero_point; 16]);
     let output = piece.output(simd);
     for y in piece.lines.clone() {
-        let lines = Lines::new(piece, y, &padding);
+        let lines = ThreeLines::new(piece, y, &padding);
         let checked = inlined!(|x: usize| prepare(lines.column(simd, x)));
         let mut window = [checked(width.position(0, 0)); 3];
         window[1] = if STRIDE == 1 { checked(width.position(0, 1)) } else { window[0] };
@@ -145,7 +140,7 @@ unsafe fn slide<S: Integers, Column: Copy, const STRIDE: usize>(
             } else {
                 advance!(checked);
             }
-            // SAFETY: the same contract.
+            // SAFETY: these pixels are in a line of the piece, which is this thread's.
             unsafe { output.put(piece.first_pixel(y) + first, width.output - first, sums) };
         }
     }

@@ -1,3 +1,5 @@
+//! [`Integers`] in AVX2, where sixteen sums take two registers.
+
 use std::arch::asm;
 use std::arch::x86_64::*;
 
@@ -8,6 +10,7 @@ use super::{Integers, Rounding, Sums};
 use crate::simd::{Lanes, inlined};
 use crate::wide::Wide;
 
+/// Gives `vector` back, in a way that the compiler cannot see through.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn opaque(mut vector: __m256i) -> __m256i {

@@ -1,3 +1,5 @@
+//! [`Integers`] in Ice Lake's AVX-512, which has dot products of bytes (VNNI) and masked loads.
+
 use std::arch::x86_64::*;
 
 use fearless_simd::prelude::*;

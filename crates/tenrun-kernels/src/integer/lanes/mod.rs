@@ -1,31 +1,34 @@
-//! The vector operations of integer kernels. All work on sixteen columns or channels at a time.
+//! The vector operations that the integer kernels are written in.
+//!
+//! All work on sixteen columns or channels at a time, which is one register with AVX-512, two with
+//! AVX2 and four otherwise. So the packed weights and the loops are the same for every instruction
+//! set, and each set overrides only the operations that it has a better instruction for.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-mod multiplier;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod neon;
+mod portable;
 
 use std::array;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i16x32, i32x16, u8x16, u8x64};
 
-use super::Encoding;
-use crate::simd::{Lanes, Portable, inlined};
+use super::encoding::Encoding;
+use crate::simd::{Lanes, inlined};
 use crate::wide::{WIDE, Wide, WideLanes};
-pub(super) use multiplier::Multiplier;
 
 /// A sum for each column.
 pub(super) type Sums<S> = i32x16<S>;
 /// The size of [`Sums`], and of the weights that one instruction adds to them.
 pub(super) const BLOCK_BYTES: usize = 4 * WIDE;
-/// Numbers of this size are whole, and their low bits are those of an integer.
+/// Adding this to a small float rounds it to an integer, halves to even, which lands in the low bits.
 pub(super) const WHOLE: f32 = (3 << 22) as f32;
 
-/// Turns numbers of steps from zero into bytes.
+/// Turns real numbers that were divided by the scale, called steps, into bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Rounding {
     /// The bounds, in whole steps.
@@ -63,21 +66,22 @@ impl Rounding {
     }
 }
 
-/// The defaults are portable.
+/// An instruction set's operations on integers. The default methods work on any CPU.
 pub(super) trait Integers: Lanes {
-    /// How many [`Sums`] the registers have room for, beside their operands.
+    /// How many [`Sums`] fit in the registers, with room left for the operands.
     const ROOM: usize;
 
     /// Sixteen unsigned levels, in whatever form suits [`Integers::pair`].
     type Spread: Copy;
 
-    /// Flips the bits `flip` of each byte.
+    /// Widens sixteen bytes, each XORed with `flip`.
     fn spread(self, bytes: u8x16<Self>, flip: u8) -> Self::Spread;
 
-    /// Each channel of `first` beside the same of `second`.
+    /// Interleaves two pixels, so that each channel has a pair of words.
     fn pair(self, first: Self::Spread, second: Self::Spread) -> i16x32<Self>;
 
-    /// Keeps the compiler from regrouping additions, which would need more registers than there are.
+    /// Gives `vector` back, hidden from the compiler, which would otherwise regroup the additions
+    /// around it and run out of registers.
     #[inline(always)]
     fn pin<V: SimdBase<Self, ByteVector = u8x64<Self>>>(self, vector: V) -> V {
         vector
@@ -121,7 +125,8 @@ pub(super) trait Integers: Lanes {
         unreachable!()
     }
 
-    /// For each channel, a byte of each of three pixels with the bits `flip` flipped, and any fourth.
+    /// Interleaves three pixels, XORed with `flip`, so that each channel has a quad. Its fourth byte
+    /// may be anything, since that meets a weight of zero.
     #[inline(always)]
     fn stack<const PANELS: usize>(
         self,
@@ -214,39 +219,4 @@ fn filled_up<const LEN: usize>(few: &[u8]) -> [u8; LEN] {
     let mut bytes = [0; LEN];
     bytes[..few.len()].copy_from_slice(few);
     bytes
-}
-
-impl Integers for Portable {
-    const ROOM: usize = if cfg!(target_arch = "aarch64") { 6 } else { 3 };
-
-    type Spread = i16x16<Self>;
-
-    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-    #[inline(always)]
-    fn has_signed_quads(self) -> bool {
-        neon::has_dot_products()
-    }
-
-    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-    #[inline(always)]
-    unsafe fn add_signed_quads(
-        self,
-        sums: Sums<Self>,
-        levels: i16x32<Self>,
-        weights: i16x32<Self>,
-    ) -> Sums<Self> {
-        // SAFETY: the same contract.
-        unsafe { neon::add_signed_quads(sums, levels, weights) }
-    }
-
-    #[inline(always)]
-    fn spread(self, bytes: u8x16<Self>, flip: u8) -> Self::Spread {
-        self.widen_bytes(bytes ^ flip)
-    }
-
-    #[inline(always)]
-    fn pair(self, first: Self::Spread, second: Self::Spread) -> i16x32<Self> {
-        let (low, high) = first.interleave(second);
-        low.combine(high)
-    }
 }

@@ -26,7 +26,8 @@ pub unsafe fn add_signed_quads(
     let mut totals: [int32x4_t; 4] = bytemuck::cast(sums.to_array());
     for ((total, levels), weights) in totals.iter_mut().zip(quarters(levels)).zip(quarters(weights))
     {
-        // SAFETY: by the contract above. The intrinsic is not stable yet.
+        // SAFETY: the caller found the instruction, which touches only these registers. Its
+        // intrinsic is not stable yet.
         unsafe {
             asm!(
                 ".arch_extension dotprod",

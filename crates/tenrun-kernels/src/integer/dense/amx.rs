@@ -1,8 +1,13 @@
-//! Sums of products on Intel's matrix unit, whose eight registers each hold sixteen rows of 64 bytes.
+//! Sums of products on Intel's matrix unit, AMX.
 //!
-//! Sixteen blocks of a panel are such a register as they lie, so the weights are those of
-//! [`Method::Quads`](super::Method::Quads). The rows of a register must be evenly spaced, so they
-//! are read where they lie if those of a [`Lattice`] are, and gathered otherwise.
+//! The unit has eight registers, each of sixteen rows of 64 bytes. One instruction multiplies
+//! 16 × 64 levels by 64 × 16 weights, and adds the result to 16 × 16 sums. Two registers of levels
+//! and two of weights feed four of sums, so each load serves two instructions.
+//!
+//! Sixteen blocks of a panel of [`Method::Quads`](crate::integer::Method::Quads) are already laid
+//! out as a register of weights. A register of levels is loaded with a single stride, so its rows
+//! must be evenly spaced. They are read in place if they lie on a [`Lattice`], and are gathered into
+//! scratch otherwise. The sums go to memory, from where the ordinary tile loop finishes them.
 
 #![cfg_attr(not(target_arch = "x86_64"), allow(unused))]
 
@@ -13,49 +18,56 @@ use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
 use smallvec::SmallVec;
 
-use super::lanes::{BLOCK_BYTES, Integers, Sums};
-use super::pack::Panel;
-use super::tile::MAX_PANELS;
+use super::pack::{Panel, QUADS_SLACK};
+use crate::integer::lanes::{BLOCK_BYTES, Integers, Sums};
+use crate::integer::panel::MAX_PANELS;
 use crate::patches::RowGrid;
 use crate::simd::{CACHE_LINE, prefetch};
 
 /// The rows in a register.
 pub(super) const HEIGHT: usize = 16;
-/// The rows that are multiplied at once.
-const BAND: usize = 2 * HEIGHT;
-/// The most rows in [`Bands`].
-pub(super) const MAX_ROWS: usize = 4 * BAND;
-pub(super) const REGISTER_BYTES: usize = HEIGHT * BLOCK_BYTES;
+/// The rows of a tile, which are multiplied at once.
+const TILE_HEIGHT: usize = 2 * HEIGHT;
+/// The most rows in [`AmxRows`].
+pub(super) const MAX_ROWS: usize = 4 * TILE_HEIGHT;
+const REGISTER_BYTES: usize = HEIGHT * BLOCK_BYTES;
+const _: () = assert!(REGISTER_BYTES <= QUADS_SLACK);
 
-/// Room for the sums of a band of rows.
-pub(super) type BandSums<S> = MaybeUninit<[[Sums<S>; MAX_PANELS]; BAND]>;
+/// Room for the sums of a tile of rows.
+pub(super) type AmxSums<S> = MaybeUninit<[[Sums<S>; MAX_PANELS]; TILE_HEIGHT]>;
 
-/// The compiler neither uses these registers nor reorders what does, so each step can stand alone.
-macro_rules! step {
+/// An instruction of the matrix unit. Each can be an `asm!` of its own, because the compiler neither
+/// uses these registers nor reorders such blocks.
+macro_rules! instruction {
     ($($arguments:tt)*) => {{
         #[cfg(target_arch = "x86_64")]
         std::arch::asm!($($arguments)*, options(nostack, preserves_flags));
     }};
 }
 
-/// The bytes from one gathered row of this depth to the next: odd lines, which use the whole cache.
+/// The bytes from one gathered row to the next: an odd number of cache lines, so that the rows
+/// spread over all the sets of the cache.
 fn stride_for(depth: usize) -> usize {
     (depth.div_ceil(BLOCK_BYTES) | 1).saturating_mul(BLOCK_BYTES)
 }
 
-/// The bytes of scratch for [`Bands::gathered`].
-pub(super) fn room(rows: usize, depth: usize) -> usize {
+/// The bytes of scratch for [`AmxRows::gathered`].
+pub(super) fn scratch_bytes(rows: usize, depth: usize) -> usize {
     stride_for(depth).saturating_mul(rows.next_multiple_of(HEIGHT)).saturating_add(2 * CACHE_LINE)
 }
 
-/// Evenly spaced places, of which the last few in each line are not rows: what a convolution's
-/// padding leaves between its windows. Those are multiplied too, and their sums are dropped.
+/// Evenly spaced places in the input, among which are the starts of all the rows.
+///
+/// The windows of a convolution are evenly spaced along a line of the image, and then skip the
+/// padding. An image 28 wide, padded to 30, has 30 places in each line and 28 windows. The two
+/// spare places are multiplied too, and their sums are dropped.
 #[derive(Clone, Copy)]
 pub(super) struct Lattice {
     /// The bytes from one place to the next.
     pub stride: usize,
-    /// The rows in a line, and its places.
+    /// The rows in a line.
     width: usize,
+    /// The places in a line.
     pitch: usize,
     pub places: usize,
 }
@@ -85,8 +97,8 @@ impl Lattice {
     }
 }
 
-/// The places that are multiplied at once.
-struct Band {
+/// Up to [`TILE_HEIGHT`] places, which are multiplied at once.
+struct AmxTile {
     /// The bytes before the first place.
     origin: usize,
     /// Whether it takes two registers.
@@ -96,19 +108,19 @@ struct Band {
 }
 
 /// Rows that are ready for the matrix unit.
-pub(super) struct Bands<'a> {
+pub(super) struct AmxRows<'a> {
     levels: &'a [u8],
     stride: usize,
     /// A row is made of runs of `steps` registers' width, at these bytes from its start.
     runs: &'a [usize],
     steps: usize,
-    bands: SmallVec<[Band; 8]>,
-    /// Each row's place in its band.
+    tiles: SmallVec<[AmxTile; 8]>,
+    /// Each row's place in its tile.
     pub places: [u8; MAX_ROWS],
 }
 
-impl<'a> Bands<'a> {
-    /// Rows that start at rising multiples of `stride`. `None` if `levels` is shorter than a band.
+impl<'a> AmxRows<'a> {
+    /// Rows that start at rising multiples of `stride`. `None` if `levels` is shorter than a tile.
     pub(super) fn in_place(
         levels: &'a [u8],
         starts: &[usize],
@@ -118,12 +130,12 @@ impl<'a> Bands<'a> {
     ) -> Option<Self> {
         let steps = run_len.div_ceil(BLOCK_BYTES);
         let last_start = levels.len().checked_sub(runs.iter().max()? + steps * BLOCK_BYTES)?;
-        let (mut bands, mut places, mut row) = (SmallVec::new(), [0; MAX_ROWS], 0);
+        let (mut tiles, mut places, mut row) = (SmallVec::new(), [0; MAX_ROWS], 0);
         while let Some(&first) = starts.get(row) {
             let within = |places: usize| starts.partition_point(|&it| it < first + places * stride);
-            let (end, is_tall) = (within(BAND), within(BAND) > within(HEIGHT));
-            // A band that would pass the end of the levels starts earlier.
-            let span = (if is_tall { BAND } else { HEIGHT } - 1) * stride;
+            let (end, is_tall) = (within(TILE_HEIGHT), within(TILE_HEIGHT) > within(HEIGHT));
+            // A tile that would pass the end of the levels starts earlier.
+            let span = (if is_tall { TILE_HEIGHT } else { HEIGHT } - 1) * stride;
             let mut place = (first + span).saturating_sub(last_start).div_ceil(stride);
             let origin = first.checked_sub(place * stride)?;
             let mut at = first;
@@ -135,10 +147,10 @@ impl<'a> Bands<'a> {
                 (at, place) = (at + stride, place + 1);
             }
             assert!(at - stride <= origin + span);
-            bands.push(Band { origin, is_tall, end });
+            tiles.push(AmxTile { origin, is_tall, end });
             row = end;
         }
-        Some(Self { levels, stride, runs, steps, bands, places })
+        Some(Self { levels, stride, runs, steps, tiles, places })
     }
 
     /// Joins the runs of each row. Zeros follow them, to cancel what follows a panel.
@@ -152,7 +164,7 @@ impl<'a> Bands<'a> {
     ) -> Self {
         let depth = runs.len() * run_len;
         let (stride, skipped) = (stride_for(depth), scratch.as_ptr().align_offset(CACHE_LINE));
-        let levels = &mut scratch[skipped..][..room(starts.len(), depth) - CACHE_LINE];
+        let levels = &mut scratch[skipped..][..scratch_bytes(starts.len(), depth) - CACHE_LINE];
         for (row, start) in starts.iter().enumerate() {
             let row = &mut levels[row * stride..];
             for (index, run) in runs.iter().enumerate() {
@@ -173,36 +185,42 @@ impl<'a> Bands<'a> {
         Self::in_place(levels, starts, &[0], depth, stride).expect("whole registers")
     }
 
-    /// Multiplies the band that row `top` is in, and gives the row after its last. Meanwhile it
+    /// Multiplies the tile that row `top` is in, and gives the row after its last. Meanwhile it
     /// fetches its share of as many `upcoming` weights.
     ///
     /// # Safety
-    /// The thread must hold the [`Unit`]. The panels must be as deep as the rows, and a register's
-    /// bytes readable after each.
+    /// The thread must hold the [`MatrixUnit`]. The panels must be as deep as the rows, and a
+    /// register's bytes readable after each.
     #[inline(always)]
     pub(super) unsafe fn multiply<S: Integers>(
         &self,
         top: usize,
         panels: &[Panel<'_>],
-        sums: &mut BandSums<S>,
+        sums: &mut AmxSums<S>,
         upcoming: &mut *const u8,
     ) -> usize {
-        let band = self.bands.iter().find(|band| band.end > top).expect("a row of these");
+        let tile = self.tiles.iter().find(|tile| tile.end > top).expect("a row of these");
         for (index, pair) in panels.chunks(2).enumerate() {
             let sums = sums.as_mut_ptr().cast::<u8>().wrapping_add(2 * index * BLOCK_BYTES);
-            let multiply = match (band.is_tall, pair.len() > 1) {
+            let multiply = match (tile.is_tall, pair.len() > 1) {
                 (true, true) => Self::registers::<true, true>,
                 (true, false) => Self::registers::<true, false>,
                 (false, true) => Self::registers::<false, true>,
                 (false, false) => Self::registers::<false, false>,
             };
-            // SAFETY: the same contract.
-            unsafe { *upcoming = multiply(self, band.origin, pair, sums, *upcoming) };
+            // SAFETY: the caller holds the unit and vouches for the panels. `in_place` kept each
+            // tile inside the levels, and `sums` has room for a whole tile.
+            unsafe { *upcoming = multiply(self, tile.origin, pair, sums, *upcoming) };
         }
-        band.end
+        tile.end
     }
 
-    /// Sums in registers 0 to 3, levels in 4 and 5, and weights in 6 and 7.
+    /// Multiplies one or two registers of rows (`TALL`) by one or two panels (`WIDE`), with the sums
+    /// in registers 0 to 3, the levels in 4 and 5, and the weights in 6 and 7.
+    ///
+    /// # Safety
+    /// The thread must hold the [`MatrixUnit`]. Whole registers must be readable of the rows from
+    /// `origin` on and of the panels, and writable at `sums`.
     unsafe fn registers<const TALL: bool, const WIDE: bool>(
         &self,
         origin: usize,
@@ -213,43 +231,44 @@ impl<'a> Bands<'a> {
         const SUMS_STRIDE: usize = MAX_PANELS * BLOCK_BYTES;
         let Self { stride, runs, steps, .. } = *self;
         let mut weights = [0, usize::from(WIDE)].map(|panel| panels[panel].blocks.as_ptr());
-        let lines = (panels.len() * HEIGHT).div_ceil(self.bands.len());
+        let lines = (panels.len() * HEIGHT).div_ceil(self.tiles.len());
         macro_rules! load {
             ($register:literal, $levels:expr) => {
-                step!(concat!("tileloadd tmm", $register, ", [{} + {}]"), in(reg) $levels, in(reg) stride)
+                instruction!(concat!("tileloadd tmm", $register, ", [{} + {}]"), in(reg) $levels, in(reg) stride)
             };
         }
         // Weights stream past the L1 cache, where the levels stay.
         macro_rules! stream {
             ($register:literal, $weights:expr) => {
-                step!(concat!("tileloaddt1 tmm", $register, ", [{} + {}]"), in(reg) $weights, in(reg) BLOCK_BYTES)
+                instruction!(concat!("tileloaddt1 tmm", $register, ", [{} + {}]"), in(reg) $weights, in(reg) BLOCK_BYTES)
             };
         }
         macro_rules! store {
             ($register:literal, $row:expr, $panel:expr) => {{
                 let start = sums.add($row * SUMS_STRIDE + $panel * BLOCK_BYTES);
-                step!(concat!("tilestored [{} + {}], tmm", $register), in(reg) start, in(reg) SUMS_STRIDE)
+                instruction!(concat!("tilestored [{} + {}], tmm", $register), in(reg) start, in(reg) SUMS_STRIDE)
             }};
         }
-        // SAFETY: there is room for whole registers of rows and of sums, and the caller's panels.
+        // SAFETY: the thread holds the unit, and each load and store is of a whole register that
+        // the caller has room for.
         unsafe {
-            step!("tilezero tmm0", "tilezero tmm1", "tilezero tmm2", "tilezero tmm3");
+            instruction!("tilezero tmm0", "tilezero tmm1", "tilezero tmm2", "tilezero tmm3");
             for run in runs {
                 for step in 0..steps {
                     let levels = self.levels.as_ptr().add(origin + run + step * BLOCK_BYTES);
                     load!(4, levels);
                     stream!(6, weights[0]);
-                    step!("tdpbusd tmm0, tmm4, tmm6");
+                    instruction!("tdpbusd tmm0, tmm4, tmm6");
                     if WIDE {
                         stream!(7, weights[1]);
-                        step!("tdpbusd tmm1, tmm4, tmm7");
+                        instruction!("tdpbusd tmm1, tmm4, tmm7");
                     }
                     if TALL {
                         load!(5, levels.add(HEIGHT * stride));
-                        step!("tdpbusd tmm2, tmm5, tmm6");
+                        instruction!("tdpbusd tmm2, tmm5, tmm6");
                     }
                     if TALL && WIDE {
-                        step!("tdpbusd tmm3, tmm5, tmm7");
+                        instruction!("tdpbusd tmm3, tmm5, tmm7");
                     }
                     for _ in 0..lines {
                         prefetch(upcoming);
@@ -274,22 +293,22 @@ impl<'a> Bands<'a> {
 }
 
 /// The matrix unit, which this thread holds until it is dropped.
-pub(super) struct Unit(());
+pub(super) struct MatrixUnit(());
 
-impl Unit {
+impl MatrixUnit {
     /// # Safety
     /// The CPU must have [`Isa::Amx`](crate::Isa::Amx), and the thread no other of these.
     pub(super) unsafe fn hold() -> Self {
-        // SAFETY: by the contract above.
-        unsafe { step!("ldtilecfg [{}]", in(reg) &WHOLE_REGISTERS) };
+        // SAFETY: the CPU has the unit, and the operand is a valid, aligned configuration.
+        unsafe { instruction!("ldtilecfg [{}]", in(reg) &WHOLE_REGISTERS) };
         Self(())
     }
 }
 
-impl Drop for Unit {
+impl Drop for MatrixUnit {
     fn drop(&mut self) {
-        // SAFETY: `hold` was promised the unit.
-        unsafe { step!("tilerelease") };
+        // SAFETY: this value exists only on a CPU that has the unit.
+        unsafe { instruction!("tilerelease") };
     }
 }
 

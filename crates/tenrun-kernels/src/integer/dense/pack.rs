@@ -1,22 +1,29 @@
-//! Lays weights out in panels of sixteen columns.
+//! Lays dense weights out in panels of sixteen columns, in the order that the tile loop reads them.
 //!
-//! A panel is a head, then blocks that each hold four bytes of depth for every column. The head has
-//! the columns' sums, and says which extra blocks are the panel's. Those follow the last panel.
+//! ```text
+//! packed:  panel, panel, .., extra block, extra block, ..
+//! panel:   the sum of each column | the range of its extra blocks | block, block, ..
+//! block:   column 0's next 4 bytes | column 1's | .. | column 15's
+//! ```
 //!
-//! AVX2 adds products of bytes in 16-bit lanes. With levels of up to 255, that is exact while a
-//! lane's positive weights add up to at most 128, and its negative ones likewise. What a lane has
-//! beyond that goes to extra blocks. Trained weights are mostly small, so these are few. With VNNI,
-//! only what does not fit a signed byte goes there.
+//! Four bytes are four weights, or two with [`Method::Words`].
+//!
+//! # Extra blocks
+//!
+//! [`Method::BytePairs`] adds products in 16-bit lanes. With levels of up to 255, that is exact as
+//! long as the positive weights that meet in a lane add up to at most 128, and the negative ones
+//! likewise. So weights of 100 and 50 are packed as 100 and 28, and an extra block holds 0 and 22.
+//! It is multiplied afterwards, by the same levels. Trained weights are mostly small, so extra
+//! blocks are few. With [`Method::Quads`], they hold only what does not fit an `i8`.
 
 use std::array;
 
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
-use super::amx::REGISTER_BYTES;
-use super::lanes::{BLOCK_BYTES, Sums};
-use super::{Layer, Method};
-
+use crate::integer::lanes::{BLOCK_BYTES, Sums};
+use crate::integer::panel::column_sums;
+use crate::integer::plan::{ConvPlan, Method};
 use crate::simd::{Portable, portable};
 use crate::walk::volume;
 use crate::wide::WIDE;
@@ -25,25 +32,28 @@ use crate::wide::WIDE;
 const ALLOWANCE: i16 = 128;
 /// The sums of the columns, then the first extra block and the one past the last.
 const HEAD_BYTES: usize = 2 * BLOCK_BYTES;
-/// A block, then its run and its depth in that.
+/// An extra block, then the run and the depth within it of the levels that it multiplies.
 pub(super) const EXTRA_BYTES: usize = BLOCK_BYTES + size_of::<[usize; 2]>();
-/// Blocks of words in one turn of the tile loop.
+/// Blocks of words in one iteration of the tile loop.
 pub(super) const WORD_BLOCKS: usize = 2;
+/// The bytes after the last panel of quads, since the matrix unit reads sixteen blocks at a time.
+pub(super) const QUADS_SLACK: usize = 16 * BLOCK_BYTES;
 
-/// Four weights of each column.
-type Quads = [i16; BLOCK_BYTES];
+/// Four weights of each column, not yet narrowed to bytes.
+type WideBlock = [i16; BLOCK_BYTES];
 
-/// The sizes of a layer's packed weights.
+/// The sizes of a convolution's packed weights.
 #[derive(Clone, Copy)]
-pub(super) struct Packing {
-    layer: Layer,
+pub(in crate::integer) struct Packing {
+    plan: ConvPlan,
     depth: usize,
-    /// The depth comes in runs that are contiguous in the input. Zeros fill each up to whole turns.
+    /// The depth comes in runs that are contiguous in the input. Zeros pad each to whole
+    /// iterations.
     run_len: usize,
-    /// The depth in each turn of the tile loop.
-    turn_depth: usize,
-    /// The turns in a run.
-    pub turns: usize,
+    /// The depth in each iteration of the tile loop.
+    iteration_depth: usize,
+    /// The iterations in a run.
+    pub iterations: usize,
     pub panels_per_group: usize,
     pub panel_bytes: usize,
 }
@@ -65,45 +75,44 @@ impl Panel<'_> {
 }
 
 impl Packing {
-    pub(super) fn new(layer: &Layer) -> Self {
-        let (blocks, turn_depth) = match layer.method {
-            Method::Bytes(quads) => (quads, 4 * quads),
+    pub(in crate::integer) fn new(plan: &ConvPlan) -> Self {
+        let (blocks, iteration_depth) = match plan.method {
+            Method::BytePairs { blocks } => (blocks, 4 * blocks),
             Method::Quads => (1, 4),
             _ => (WORD_BLOCKS, 2 * WORD_BLOCKS),
         };
-        let run_len = layer.joined_taps * layer.filter.inputs;
-        let turns = run_len.div_ceil(turn_depth);
-        let panel_bytes = HEAD_BYTES + layer.depth() / run_len * turns * blocks * BLOCK_BYTES;
-        let panels_per_group = layer.filter.outputs.div_ceil(WIDE);
+        let run_len = plan.joined_taps * plan.filter.inputs;
+        let iterations = run_len.div_ceil(iteration_depth);
+        let panel_bytes = HEAD_BYTES + plan.depth() / run_len * iterations * blocks * BLOCK_BYTES;
+        let panels_per_group = plan.filter.outputs.div_ceil(WIDE);
         Self {
-            layer: *layer,
-            depth: layer.depth(),
+            plan: *plan,
+            depth: plan.depth(),
             run_len,
-            turn_depth,
-            turns,
+            iteration_depth,
+            iterations,
             panels_per_group,
             panel_bytes,
         }
     }
 
     pub(super) fn panels(&self) -> usize {
-        self.layer.filter.groups * self.panels_per_group
+        self.plan.filter.groups * self.panels_per_group
     }
 
-    pub(super) fn has_whole_turns(&self) -> bool {
-        self.run_len.is_multiple_of(self.turn_depth)
+    pub(super) fn has_whole_iterations(&self) -> bool {
+        self.run_len.is_multiple_of(self.iteration_depth)
     }
 
-    pub(super) fn len(&self) -> usize {
-        // The matrix unit reads whole registers.
-        let slack = if self.layer.method == Method::Quads { REGISTER_BYTES } else { 0 };
-        let after = self.layer.extras * EXTRA_BYTES + slack;
+    pub(in crate::integer) fn len(&self) -> usize {
+        let slack = if self.plan.method == Method::Quads { QUADS_SLACK } else { 0 };
+        let after = self.plan.extras * EXTRA_BYTES + slack;
         volume(&[self.panels(), self.panel_bytes]).saturating_add(after)
     }
 
-    /// The levels in a run, with what fills it up to whole turns.
+    /// The levels in a run, with what fills it up to whole iterations.
     pub(super) fn padded_run_len(&self) -> usize {
-        self.turns * self.turn_depth
+        self.iterations * self.iteration_depth
     }
 
     pub(super) fn padded_depth(&self) -> usize {
@@ -126,8 +135,8 @@ impl Packing {
         Panel { sums: &head[0], blocks, extras }
     }
 
-    /// The extra blocks of every `step`th panel.
-    pub(super) fn count_extras(&self, weights: &[i16], step: usize) -> usize {
+    /// Counts the extra blocks of every `step`th panel.
+    pub(in crate::integer) fn count_extras(&self, weights: &[i16], step: usize) -> usize {
         let mut count = 0;
         for columns in self.columns_by_panel(weights).step_by(step) {
             self.split(columns, |_| {}, |_, _| count += 1);
@@ -135,7 +144,7 @@ impl Packing {
         count
     }
 
-    pub(super) fn pack(&self, weights: &[i16], packed: &mut [u8]) {
+    pub(in crate::integer) fn pack(&self, weights: &[i16], packed: &mut [u8]) {
         let (panels, extras) = packed.split_at_mut(self.panels() * self.panel_bytes);
         let (extras, mut used) = (extras.as_chunks_mut::<EXTRA_BYTES>().0, 0);
         let depth = self.depth;
@@ -144,7 +153,7 @@ impl Packing {
         {
             let (head, blocks) = panel.split_at_mut(HEAD_BYTES);
             let (blocks, first_extra) = (blocks.as_chunks_mut::<BLOCK_BYTES>().0, used);
-            if self.layer.method == Method::Words {
+            if self.plan.method == Method::Words {
                 self.pack_words(columns, blocks);
             } else {
                 let mut blocks = blocks.iter_mut();
@@ -165,20 +174,21 @@ impl Packing {
 
     fn columns_by_panel<'a>(&self, weights: &'a [i16]) -> impl Iterator<Item = &'a [i16]> {
         let depth = self.depth;
-        let groups = weights.chunks(self.layer.filter.outputs * depth);
+        let groups = weights.chunks(self.plan.filter.outputs * depth);
         groups.flat_map(move |group| group.chunks(WIDE * depth))
     }
 
-    /// The run of each turn, and its depth in that.
-    fn turn_places(&self) -> impl Iterator<Item = [usize; 2]> {
-        let Self { turns, turn_depth, .. } = *self;
-        (0..self.depth / self.run_len)
-            .flat_map(move |run| (0..turns).map(move |turn| [run, turn * turn_depth]))
+    /// The run of each iteration, and its depth in that.
+    fn iteration_places(&self) -> impl Iterator<Item = [usize; 2]> {
+        let Self { iterations, iteration_depth, .. } = *self;
+        (0..self.depth / self.run_len).flat_map(move |run| {
+            (0..iterations).map(move |iteration| [run, iteration * iteration_depth])
+        })
     }
 
     /// The weights of each column from a depth in a run, and zeros where there are none.
     #[inline(always)]
-    fn quads(&self, columns: &[i16], [run, at]: [usize; 2]) -> Quads {
+    fn quads(&self, columns: &[i16], [run, at]: [usize; 2]) -> WideBlock {
         let mut quads = [0; BLOCK_BYTES];
         for (index, quad) in quads.as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let start = index * self.depth + run * self.run_len;
@@ -192,7 +202,7 @@ impl Packing {
     }
 
     fn pack_words(&self, columns: &[i16], blocks: &mut [[u8; BLOCK_BYTES]]) {
-        for (blocks, at) in blocks.as_chunks_mut::<2>().0.iter_mut().zip(self.turn_places()) {
+        for (blocks, at) in blocks.as_chunks_mut::<2>().0.iter_mut().zip(self.iteration_places()) {
             let pairs: [u32; 2 * WIDE] = bytemuck::cast(self.quads(columns, at));
             let half = |half| array::from_fn::<_, WIDE, _>(|column| pairs[2 * column + half]);
             *blocks = [0, 1].map(|index| bytemuck::cast(half(index)));
@@ -206,10 +216,10 @@ impl Packing {
         mut block: impl FnMut([u8; BLOCK_BYTES]),
         mut extra: impl FnMut([u8; BLOCK_BYTES], [usize; 2]),
     ) {
-        let full = Allowances::full(self.layer.method != Method::Quads);
-        for [run, start] in self.turn_places() {
+        let full = Allowances::full(self.plan.method != Method::Quads);
+        for [run, start] in self.iteration_places() {
             let mut allowances = full;
-            for at in (start..start + self.turn_depth).step_by(4).map(|depth| [run, depth]) {
+            for at in (start..start + self.iteration_depth).step_by(4).map(|depth| [run, depth]) {
                 let mut rest = self.quads(columns, at);
                 block(allowances.take(&mut rest));
                 while rest.iter().fold(0, |bits, weight| bits | weight) != 0 {
@@ -220,15 +230,10 @@ impl Packing {
     }
 }
 
+/// The run that an extra block belongs to, and its depth within that.
 #[inline(always)]
 pub(super) fn place_of(extra: &[u8; EXTRA_BYTES]) -> [usize; 2] {
     bytemuck::pod_read_unaligned(&extra[BLOCK_BYTES..])
-}
-
-/// The sum of the weights of each column.
-pub(super) fn column_sums(columns: &[i16], depth: usize) -> [i32; WIDE] {
-    let sum = |column: &[i16]| column.iter().fold(0, |sum: i32, &it| sum.wrapping_add(it.into()));
-    array::from_fn(|index| columns.chunks(depth).nth(index).map_or(0, sum))
 }
 
 /// The bounds on the next weight of each 16-bit lane.
@@ -248,7 +253,7 @@ impl Allowances {
 
     /// Moves as much of each weight as is allowed into a block.
     #[inline(always)]
-    fn take(&mut self, rest: &mut Quads) -> [u8; BLOCK_BYTES] {
+    fn take(&mut self, rest: &mut WideBlock) -> [u8; BLOCK_BYTES] {
         let halves: [[i16; 2 * WIDE]; 2] = bytemuck::cast(*rest);
         let [low, high] = halves.map(|half| i16x32::simd_from(portable(), half));
         let mut take = |weights: i16x32<Portable>| {
@@ -267,21 +272,21 @@ impl Allowances {
 }
 
 /// The method that needs the fewest instructions for a sample of the panels.
-pub(super) fn cheapest_method(layer: Layer, weights: &[i16]) -> Method {
+pub(in crate::integer) fn cheapest_method(plan: ConvPlan, weights: &[i16]) -> Method {
     const SAMPLES: usize = 4;
     let cost = |&method: &Method| {
-        let packing = Packing::new(&Layer { method, ..layer });
+        let packing = Packing::new(&ConvPlan { method, ..plan });
         let step = packing.panels().div_ceil(SAMPLES);
-        let turns = packing.turn_places().count() * packing.panels().div_ceil(step);
-        // For each row, a block takes a broadcast, two products and two additions. A turn of bytes
-        // also takes two instructions to widen.
+        let iterations = packing.iteration_places().count() * packing.panels().div_ceil(step);
+        // For each row, a block takes a broadcast, two products and two additions. An iteration of
+        // byte pairs also takes two instructions to widen.
         match method {
-            Method::Bytes(quads) => {
-                turns * (5 * quads + 3) + 10 * packing.count_extras(weights, step)
+            Method::BytePairs { blocks } => {
+                iterations * (5 * blocks + 3) + 10 * packing.count_extras(weights, step)
             }
-            _ => turns * 5 * WORD_BLOCKS,
+            _ => iterations * 5 * WORD_BLOCKS,
         }
     };
-    let methods = [Method::Bytes(4), Method::Bytes(2), Method::Bytes(1), Method::Words];
-    methods.into_iter().min_by_key(cost).unwrap_or(Method::Words)
+    let byte_pairs = [4, 2, 1].map(|blocks| Method::BytePairs { blocks });
+    byte_pairs.into_iter().chain([Method::Words]).min_by_key(cost).unwrap_or(Method::Words)
 }

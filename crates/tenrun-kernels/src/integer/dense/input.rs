@@ -1,10 +1,16 @@
-//! Brings a layer's input into the form that the tile loop takes: unsigned bytes, or 16-bit words.
+//! Brings a convolution's input into the form that the tile loop reads.
+//!
+//! That is unsigned bytes, or 16-bit words for [`Method::Words`]. Unsigned bytes that need no
+//! padding are read where they lie. The rows of a matrix are converted a few at a time, just before
+//! they are multiplied, so that they stay in the cache. Images are converted whole, and padded.
 
 use std::ops::Range;
 
-use super::rows::{round_to_bytes, span};
-use super::{Encoding, Input, Method};
 use crate::Cpu;
+use crate::integer::encoding::Encoding;
+use crate::integer::operands::Input;
+use crate::integer::plan::Method;
+use crate::integer::rows::{round_to_bytes, span};
 use crate::patches::Patches;
 use crate::simd::dispatch;
 use crate::wide::WIDE;
@@ -14,7 +20,7 @@ pub(super) const SLACK: usize = 2 * WIDE;
 
 /// How the levels of one row stand for real numbers.
 #[derive(Clone, Copy)]
-pub(super) struct Line {
+pub(super) struct RowEncoding {
     pub scale: f32,
     pub zero: i32,
 }
@@ -74,7 +80,7 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// Converts some rows of a matrix. Those of floats each get a line.
+    /// Converts some rows of a matrix. Each row of floats gets an encoding of its own.
     pub(super) fn convert_rows(
         self,
         cpu: &Cpu,
@@ -82,7 +88,7 @@ impl<'a> Input<'a> {
         rows: Range<usize>,
         depth: usize,
         levels: &mut [u8],
-        lines: &mut [Line],
+        encodings: &mut [RowEncoding],
     ) {
         let values = rows.start * depth..rows.end * depth;
         match self {
@@ -101,12 +107,12 @@ impl<'a> Input<'a> {
             Self::RoundedFloats(floats) => {
                 // All spans come first, so that no row waits for its own.
                 let rows = floats[values].chunks(depth);
-                dispatch!(cpu, simd => for (line, values) in lines.iter_mut().zip(rows.clone()) {
+                dispatch!(cpu, simd => for (encoding, values) in encodings.iter_mut().zip(rows.clone()) {
                     let Encoding { scale, zero_point, .. } = span(simd, values);
-                    *line = Line { scale, zero: zero_point.into() };
+                    *encoding = RowEncoding { scale, zero: zero_point.into() };
                 });
                 dispatch!(cpu, simd => for (row, values) in rows.enumerate() {
-                    let (levels, Line { scale, zero }) = (&mut levels[method.level_bytes() * row * depth..], lines[row]);
+                    let (levels, RowEncoding { scale, zero }) = (&mut levels[method.level_bytes() * row * depth..], encodings[row]);
                     round_to_bytes(simd, values, Encoding { scale, zero_point: zero as u8, signed: false }, levels);
                     if method == Method::Words {
                         for at in (0..depth).rev() {

@@ -1,20 +1,24 @@
-//! The registers that a tile's sums stay in, which on Skylake are wider than those that finish it.
+//! The registers that a tile's sums stay in.
+//!
+//! These are usually the vectors of [`Integers`]. Skylake is the exception: it multiplies in 512
+//! bits, but lacks the instructions that finishing needs at that width, and so finishes in AVX2.
 
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
-use super::{Integers, Sums};
+use crate::integer::lanes::{Integers, Sums};
 use crate::registers::Registers;
 
-pub(in crate::integer) trait Multiplier: Registers {
+/// An instruction set as the tile loop uses it.
+pub(super) trait Multiplier: Registers {
     /// What works on the finished sums.
     type Finisher: Integers;
     /// Sixty-four bytes: sixteen sums, or the levels or weights that are added to them.
     type Block: Copy;
 
-    /// How many blocks of sums a tile may have.
+    /// How many blocks of sums a tile may have, if they are all to stay in registers.
     const ROOM: usize;
-    /// The same where each has a block of 16-bit sums beside it.
+    /// The same, where each has a block of 16-bit sums beside it.
     const NARROW_ROOM: usize;
 
     fn finisher(self) -> Self::Finisher;

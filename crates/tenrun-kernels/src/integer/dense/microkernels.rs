@@ -1,0 +1,165 @@
+//! The instructions that multiply levels by weights, as one [`Microkernel`] for each kind.
+//!
+//! | Microkernel | Instruction | Products in a 32-bit lane |
+//! |---|---|---|
+//! | [`Words`], [`LongWords`] | `pmaddwd` | 2 |
+//! | [`BytePairs`] | `pmaddubsw`, and `pmaddwd` to widen | 4 |
+//! | [`Quads`] | `vpdpbusd` | 4 |
+//! | [`SignedQuads`] | `sdot` | 4 |
+//! | [`AmxQuads`] | `tdpbusd` | 64 |
+
+use fearless_simd::prelude::*;
+
+use super::multiplier::Multiplier;
+use super::pack::WORD_BLOCKS;
+use super::tile::{Microkernel, Summation, Tile};
+use crate::integer::lanes::Integers;
+use crate::simd::{inlined, unrolled};
+
+/// A 1 in each 16-bit lane. Multiplying words by it adds neighbours, in 32 bits.
+const ONES: i32 = 0x0001_0001;
+
+/// Both sides widened to 16 bits: half the speed of bytes, and always exact.
+pub(super) struct Words;
+
+/// [`Words`] for levels that use all 16 bits, so that their sums can outgrow 32.
+pub(super) struct LongWords;
+
+/// `u8 × i8` pairs, summed in 16 bits over `BLOCKS` blocks. Packing keeps the weights small enough.
+pub(super) struct BytePairs<const BLOCKS: usize>;
+
+/// Four `u8 × i8` products in each 32-bit sum: one instruction with VNNI.
+pub(super) struct Quads;
+
+/// [`Quads`] for ARM, whose instruction needs both sides signed.
+pub(super) struct SignedQuads;
+
+/// [`Quads`] on the matrix unit. Only the extra blocks are left to the vectors.
+pub(super) struct AmxQuads;
+
+impl Microkernel for Words {
+    const BLOCKS: usize = WORD_BLOCKS;
+    const LEVEL_BYTES: usize = 2;
+
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        unit.add_words(sums, levels, weights)
+    }
+
+    #[inline(always)]
+    unsafe fn iterate<M: Multiplier, const ROWS: usize, const PANELS: usize>(
+        tile: &mut Tile<M, ROWS, PANELS>,
+        at: usize,
+        block: usize,
+    ) {
+        // SAFETY: the caller vouches for this many blocks and their levels.
+        unrolled::<WORD_BLOCKS>(inlined!(|next: usize| unsafe {
+            tile.add_block::<Self>(at + 4 * next, block + next);
+        }));
+    }
+}
+
+impl Microkernel for LongWords {
+    const LEVEL_BYTES: usize = 2;
+    const SUMMATION: Summation = Summation::InParts;
+
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        unit.add_words(sums, levels, weights)
+    }
+}
+
+impl<const BLOCKS: usize> Microkernel for BytePairs<BLOCKS> {
+    const BLOCKS: usize = BLOCKS;
+    const SUMMATION: Summation = Summation::NarrowFirst;
+
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        let narrow = unit.add_bytes(unit.repeat(0), levels, weights);
+        unit.add_words(sums, narrow, unit.repeat(ONES))
+    }
+
+    #[inline(always)]
+    unsafe fn iterate<M: Multiplier, const ROWS: usize, const PANELS: usize>(
+        tile: &mut Tile<M, ROWS, PANELS>,
+        at: usize,
+        block: usize,
+    ) {
+        let unit = tile.unit;
+        let mut narrow = [[unit.repeat(0); PANELS]; ROWS];
+        for next in 0..BLOCKS {
+            // SAFETY: the caller vouches for this many blocks and their levels.
+            unrolled::<ROWS>(inlined!(|row: usize| unsafe {
+                let levels = tile.levels(row, at + 4 * next);
+                for (panel, narrow) in narrow[row].iter_mut().enumerate() {
+                    *narrow = unit.add_bytes(*narrow, levels, tile.weights(panel, block + next));
+                }
+            }));
+        }
+        unrolled::<ROWS>(inlined!(|row: usize| for (sums, narrow) in
+            tile.sums[row].iter_mut().zip(narrow[row])
+        {
+            *sums = unit.add_words(*sums, narrow, unit.repeat(ONES));
+        }));
+    }
+}
+
+impl Microkernel for Quads {
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        let (levels, weights) = (unit.sums(levels).bitcast(), unit.sums(weights).bitcast());
+        unit.block(unit.finisher().add_quads(unit.sums(sums), levels, weights))
+    }
+}
+
+impl Microkernel for SignedQuads {
+    const LEVEL_SHIFT: i32 = 128;
+
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        let signed = (unit.sums(levels) ^ 0x8080_8080_u32 as i32).bitcast();
+        let (simd, weights) = (unit.finisher(), unit.sums(weights).bitcast());
+        // SAFETY: the caller found ARM's dot products.
+        unit.block(unsafe { simd.add_signed_quads(unit.sums(sums), signed, weights) })
+    }
+}
+
+impl Microkernel for AmxQuads {
+    const SUMMATION: Summation = Summation::OnMatrixUnit;
+
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        // SAFETY: plain quads need nothing beyond what `unit` proves.
+        unsafe { Quads::multiply_add(unit, sums, levels, weights) }
+    }
+}

@@ -1,0 +1,58 @@
+//! The methods of quantized convolution, and the choice of one for a set of weights.
+
+use crate::Filter;
+
+/// A way to multiply levels by weights. All give the same sums, but each packs weights its own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Both sides are widened to 16 bits (x86's `pmaddwd`). It is the slowest, but always exact,
+    /// and the only one that takes 16-bit levels.
+    Words,
+    /// Pairs of `u8 × i8` products are summed in 16 bits (x86's `pmaddubsw`). That is exact only
+    /// while weights are small, so the excess of large ones is packed and multiplied separately.
+    BytePairs {
+        /// How many blocks are summed before widening to 32 bits: 1, 2 or 4. More save
+        /// instructions, and leave more weights with an excess.
+        blocks: usize,
+    },
+    /// Four `u8 × i8` products are summed in 32 bits, by VNNI, AMX or ARM's dot products. What a
+    /// weight has beyond an `i8` is packed and multiplied separately.
+    Quads,
+    /// For 8-bit levels in groups of one input and one output channel, with up to two spatial axes.
+    Depthwise,
+    /// The same for 3×3 weights that fit an `i8`: VNNI multiplies a column of three taps at once.
+    DepthwiseQuads,
+}
+
+impl Method {
+    /// The size of a level as the inner loop reads it.
+    pub(super) fn level_bytes(self) -> usize {
+        if self == Self::Words { 2 } else { 1 }
+    }
+
+    pub(super) fn is_depthwise(self) -> bool {
+        matches!(self, Self::Depthwise | Self::DepthwiseQuads)
+    }
+}
+
+/// How one set of integer weights is packed and convolved. A matrix product is a convolution with
+/// a single tap.
+///
+/// Weights are given with their zero point taken off, so they lie between -255 and 255. Sums of
+/// 8-bit levels wrap at 32 bits, which takes over 33,000 products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvPlan {
+    pub(super) filter: Filter,
+    pub(super) method: Method,
+    /// How many neighbouring taps are contiguous in the input.
+    pub(super) joined_taps: usize,
+    /// How many blocks hold the excess of weights that are too large for the method.
+    pub(super) extras: usize,
+}
+
+impl ConvPlan {
+    /// The products in each sum.
+    pub(super) fn depth(&self) -> usize {
+        self.filter.taps().saturating_mul(self.filter.inputs)
+    }
+}
