@@ -1,4 +1,8 @@
 //! Elementwise functions of two operands, with broadcasting.
+//!
+//! A broadcast axis gets a stride of zero, and axes that all three arrays step through evenly are
+//! merged. What remains is rows, along which each operand either advances or repeats one value. So
+//! one inner loop serves every shape.
 
 use fearless_simd::prelude::*;
 
@@ -82,7 +86,7 @@ pub fn binary(
         let inputs =
             [left.map_or(output.cast_const(), |(values, _)| values.as_ptr()), right.0.as_ptr()];
         // SAFETY: each operand is as long as the row, or stays in its place.
-        return unsafe { Block { inputs, output, tile }.compute(cpu, op) };
+        return unsafe { TileOperands { inputs, output, tile }.compute(cpu, op) };
     }
     let axes = broadcast_axes([left_shape, right.1, output_shape], output_shape);
     let output = SharedSlice::new(output);
@@ -91,7 +95,8 @@ pub fn binary(
         // SAFETY: the strides come from shapes that fit the slices, and tiles are disjoint.
         unsafe {
             let inputs = [left.offset(tile.offsets[0]), right.0.as_ptr().offset(tile.offsets[1])];
-            let block = Block { inputs, output: output.start().offset(tile.offsets[2]), tile };
+            let block =
+                TileOperands { inputs, output: output.start().offset(tile.offsets[2]), tile };
             if tile.columns.len < SHORT_ROW && tile.rows.len >= SHORT_ROW {
                 block.join_rows_and_compute(cpu, op);
             } else {
@@ -120,13 +125,13 @@ fn broadcast_axes(shapes: [&[usize]; 3], output_shape: &[usize]) -> Axes<3> {
 /// A tile and where it starts. Along a row, an input's stride is 0 or 1, and the output's is 1.
 ///
 /// The methods are safe to call if the whole tile may be read and written through the pointers.
-struct Block<'a> {
+struct TileOperands<'a> {
     inputs: [*const f32; 2],
     output: *mut f32,
     tile: &'a Tile<3>,
 }
 
-impl Block<'_> {
+impl TileOperands<'_> {
     /// Writes broadcast inputs out in full, a few rows at a time, to make one long row.
     unsafe fn join_rows_and_compute(&self, cpu: &Cpu, op: Binary) {
         let Tile { rows, columns, .. } = *self.tile;
@@ -155,13 +160,13 @@ impl Block<'_> {
             let tile = &Tile { offsets: [0; 3], rows: Axis::UNIT, columns };
             let output = self.output.wrapping_offset(first as isize * rows.strides[2]);
             // SAFETY: the output's rows are contiguous, and both inputs now hold `len` values.
-            unsafe { Block { inputs, output, tile }.compute(cpu, op) };
+            unsafe { TileOperands { inputs, output, tile }.compute(cpu, op) };
         }
     }
 
     #[inline(never)]
     unsafe fn compute(&self, cpu: &Cpu, op: Binary) {
-        // SAFETY: the same contract.
+        // SAFETY: the pointers cover the tile, whichever instruction set runs.
         unsafe { dispatch!(cpu, simd => self.compute_with(simd, op)) };
     }
 
@@ -169,7 +174,7 @@ impl Block<'_> {
     unsafe fn compute_with<S: Lanes>(&self, simd: S, op: Binary) {
         macro_rules! zip {
             (|$left:ident, $right:ident| $body:expr) => {
-                // SAFETY: the same contract.
+                // SAFETY: the pointers cover the tile, and `zip` stays within it.
                 unsafe { self.zip(simd, inlined!(|$left: S::f32s, $right: S::f32s| $body)) }
             };
         }

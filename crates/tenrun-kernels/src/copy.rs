@@ -1,4 +1,8 @@
 //! Copying between strided arrays: transposes, slices, concatenation, padding and tiling.
+//!
+//! Axes are merged and ordered so that the target is written as contiguously as it can be. Where the
+//! source is contiguous along another axis, small squares are transposed in registers, so that both
+//! sides are read and written a vector at a time.
 
 use std::cmp::Reverse;
 
@@ -130,7 +134,7 @@ unsafe fn copy_tile<V: SimdBase<Portable>, const SIDE: usize>(
 ) {
     let transposes = rows.strides[SOURCE] == 1 && columns.strides[TARGET] == 1;
     if !transposes || rows.len < SIDE || columns.len < SIDE {
-        // SAFETY: the same contract.
+        // SAFETY: it is the same tile, with elements of the same size.
         return unsafe { copy_elements::<V::Element>(source, target, rows, columns) };
     }
     let (source, target) = (source.cast::<V::Element>(), target.cast::<V::Element>());
@@ -204,7 +208,7 @@ unsafe fn copy_elements<T: Copy>(
 #[inline(always)]
 unsafe fn copy_line<T: Copy>(source: *const T, target: *mut T, len: usize, strides: [isize; 2]) {
     for index in 0..len as isize {
-        // SAFETY: by the contract above.
+        // SAFETY: the caller vouches for `len` elements at these strides.
         unsafe {
             let value = source.offset(index * strides[SOURCE]).read_unaligned();
             target.offset(index * strides[TARGET]).write_unaligned(value);

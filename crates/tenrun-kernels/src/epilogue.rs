@@ -1,4 +1,8 @@
 //! What is done to a sum of products before it leaves the cache.
+//!
+//! Sums start from the bias. The residual, and an activation that is only a clamp, are applied in
+//! registers as a tile is stored. Any other activation is applied to a finished strip, which is still
+//! in the L1 cache. So none of them costs a pass over the whole output.
 
 use crate::registers::Registers;
 use crate::simd::{CACHE_LINE, inlined, prefetch, unrolled};
@@ -99,7 +103,7 @@ impl Sink {
     /// The first columns of a row.
     #[inline(always)]
     pub(crate) unsafe fn row<'a>(&self, row: usize, columns: usize) -> &'a mut [f32] {
-        // SAFETY: the same contract.
+        // SAFETY: these elements are contiguous, and the caller has them to itself.
         unsafe { std::slice::from_raw_parts_mut(self.output.add(row * self.row_stride), columns) }
     }
 
@@ -128,7 +132,7 @@ impl Sink {
         size: [usize; 2],
         sums: [[S::Vector; VECTORS]; ROWS],
     ) {
-        // SAFETY: the same contract.
+        // SAFETY: both branches store only what lies within `size`, which the caller has to itself.
         unsafe {
             if size[0] >= ROWS && size[1] >= VECTORS * S::LANES {
                 // Constant sizes leave no tests in the usual case.

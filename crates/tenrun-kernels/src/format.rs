@@ -1,5 +1,7 @@
 //! The number formats that weights may be kept in. Sums are always `f32`.
 
+use crate::{Cpu, Isa};
+
 /// How a floating-point number is stored. Every value of each format is also an `f32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatFormat {
@@ -12,6 +14,12 @@ pub enum FloatFormat {
 }
 
 impl FloatFormat {
+    /// Whether weights of this format cost next to nothing to widen. float16 does not with SSE2 or
+    /// WebAssembly, where it makes a product with one row about five times as slow as `f32`.
+    pub fn is_cheap_to_widen(self, cpu: &Cpu) -> bool {
+        self != Self::F16 || cpu.isa() > Isa::Portable || cfg!(target_arch = "aarch64")
+    }
+
     /// The bytes in one value.
     pub(crate) fn size(self) -> usize {
         if self == Self::F32 { 4 } else { 2 }

@@ -1,9 +1,37 @@
 //! CPU kernels for tenrun: slices in, slices out. This crate is internal to tenrun.
 //!
 //! Every kernel takes a [`Cpu`] first, which names the instruction set, the threads and the
-//! condition on which to stop early. Kernels allocate nothing, and their results do not depend on
-//! the number of threads. They panic on slices that do not fit the shapes given: checking a
-//! model's shapes is the caller's job.
+//! condition on which to stop early. Kernels allocate nothing: one that needs working memory says
+//! how much (`scratch_len`), and is handed it. Their results do not depend on the number of threads.
+//! They panic on slices that do not fit the shapes given: checking a model's shapes is the caller's
+//! job.
+//!
+//! # Where to start
+//!
+//! | To see | Read |
+//! |---|---|
+//! | a whole small kernel | `normalize.rs` |
+//! | how one source is compiled for each instruction set | `simd.rs`, then `wide.rs` and `registers/` |
+//! | how work is shared among threads | `cpu.rs` |
+//! | the matrix product, which most other kernels build on | `gemm/` |
+//! | convolution and pooling | `window.rs`, then `conv/` and `pooling.rs` |
+//! | 8-bit and 16-bit tensors | [`integer`] |
+//! | weights of 2 to 8 bits, with a scale for each block | `blocked/` |
+//!
+//! # Words
+//!
+//! | Word | Means |
+//! |---|---|
+//! | depth | the axis that a product sums over, often called K |
+//! | pack | to lay weights out, once, in the order that a kernel reads them |
+//! | panel | the packed weights of a few neighbouring columns, through the whole depth |
+//! | tile | the outputs that are summed in registers together |
+//! | strip | a few rows times some panels: what one call of the tile loop computes |
+//! | run | a contiguous part of a row of the left operand |
+//! | tap | one position within a convolution's window |
+//! | line, band | a row of an image's pixels, and several such rows |
+//! | epilogue | what follows a sum: bias, residual and activation |
+//! | cost | the time of some work, in simple operations on one element |
 
 #![allow(unsafe_code)]
 

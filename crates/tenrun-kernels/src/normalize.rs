@@ -1,4 +1,8 @@
-//! Layer and RMS normalization.
+//! Layer and RMS normalization of contiguous rows.
+//!
+//! Each row is read three times while it is in the cache: for its mean, for its variance around that
+//! mean, and for the result. The one-pass formula `E[x²] - E[x]²` would lose the variance of a row
+//! whose mean is large.
 
 use crate::Cpu;
 use crate::simd::{Lanes, dispatch, inlined};

@@ -1,10 +1,13 @@
 //! Maximum and average pooling of channels-last inputs.
+//!
+//! Vectors run along the channels. Padding is never made: each output pixel visits only the taps that
+//! fall on the input.
 
 use std::ops::Range;
 
 use crate::simd::{Lanes, dispatch, inlined};
 use crate::wide::{WIDE, WideLanes};
-use crate::window::Lines;
+use crate::window::LinesUnder;
 use crate::{Cpu, Window};
 
 /// Vectors of channels that are pooled together.
@@ -57,7 +60,7 @@ pub(crate) struct Pixel<'a, T> {
     channels: usize,
     next: usize,
     line: [usize; 3],
-    under: Lines,
+    under: LinesUnder,
     place: usize,
     taps: Range<usize>,
 }
@@ -72,7 +75,7 @@ impl<'a, T> Pixel<'a, T> {
             channels,
             next,
             line: [0; 3],
-            under: Lines::default(),
+            under: LinesUnder::default(),
             place,
             taps: 0..0,
         }

@@ -1,4 +1,8 @@
-//! Sums and extremes along one axis.
+//! Sums, means and extremes along one axis.
+//!
+//! Along the last axis, vectors run along each row, and their lanes are combined at the end. Along
+//! any other, 32 neighbouring columns are reduced at once, so that loads stay contiguous. Long sums
+//! are made of partial sums, which keeps their rounding errors small.
 
 use fearless_simd::prelude::*;
 
@@ -45,14 +49,14 @@ pub fn reduce(
         });
     }
     let width = VECTORS * WIDE;
-    let (bands, output) = (inner.div_ceil(width), SharedSlice::new(output));
-    cpu.for_each_range(outer * bands, len.max(1) * width, &|range| {
-        for (plane, first) in range.map(|band| (band / bands, band % bands * width)) {
-            // SAFETY: each band is in one range.
+    let (groups, output) = (inner.div_ceil(width), SharedSlice::new(output));
+    cpu.for_each_range(outer * groups, len.max(1) * width, &|range| {
+        for (plane, first) in range.map(|group| (group / groups, group % groups * width)) {
+            // SAFETY: each group is in one range.
             let totals = unsafe {
                 output.part(plane * inner + first..plane * inner + inner.min(first + width))
             };
-            let columns = Columns {
+            let columns = ColumnGroup {
                 values: input.get(plane * len * inner + first..).unwrap_or(&[]),
                 len,
                 stride: inner,
@@ -80,13 +84,13 @@ fn reduce_row<S: Lanes>(simd: S, reduction: Reduction, row: &[f32]) -> f32 {
 }
 
 /// Columns of `len` values that lie side by side, from the start of `values`.
-struct Columns<'a> {
+struct ColumnGroup<'a> {
     values: &'a [f32],
     len: usize,
     stride: usize,
 }
 
-impl Columns<'_> {
+impl ColumnGroup<'_> {
     #[inline(always)]
     fn reduce<S: Lanes>(&self, simd: S, reduction: Reduction, output: &mut [f32]) {
         let divisor = if reduction == Reduction::Mean { self.len as f32 } else { 1.0 };

@@ -1,4 +1,14 @@
 //! The vector operations that kernels are written in, and the choice of instruction set.
+//!
+//! A kernel is a generic function whose `simd` argument is a *token*: a value of no size that proves
+//! that the CPU has an instruction set. [`dispatch`] compiles the kernel once for each set, and picks
+//! one at run time. There are three kinds of vector to write it in:
+//!
+//! | Trait | Vector | For |
+//! |---|---|---|
+//! | [`Lanes`] | one register | simple loops |
+//! | [`WideLanes`](crate::wide::WideLanes) | always sixteen values | long calculations, such as `exp` |
+//! | [`Registers`](crate::registers::Registers) | one register, of 512 bits on Skylake too | sums of products |
 
 use fearless_simd::prelude::*;
 
@@ -70,7 +80,7 @@ macro_rules! dispatch {
             // SAFETY: a `Cpu` holds only an instruction set that was detected.
             $($crate::Isa::$level)|+ => run_with!(unsafe { <$wide>::assume_supported() }),
             #[cfg(target_arch = "x86_64")]
-            // SAFETY: as above.
+            // SAFETY: the remaining levels were detected too, and each includes AVX2.
             _ => run_with!(unsafe { fearless_simd::Avx2::assume_supported() }),
             #[cfg(not(target_arch = "x86_64"))]
             _ => unreachable!("only x86 has other levels"),
@@ -120,7 +130,7 @@ pub(crate) trait Lanes: Simd {
     /// A whole vector must be readable at `source`.
     #[inline(always)]
     unsafe fn load(self, source: *const f32) -> Self::f32s {
-        // SAFETY: by the contract above.
+        // SAFETY: a whole vector is readable there, and the read needs no alignment.
         unsafe { source.cast::<Self::f32s>().read_unaligned() }
     }
 
@@ -128,7 +138,7 @@ pub(crate) trait Lanes: Simd {
     /// A whole vector must be writable at `target`.
     #[inline(always)]
     unsafe fn store(self, target: *mut f32, vector: Self::f32s) {
-        // SAFETY: by the contract above.
+        // SAFETY: a whole vector is writable there, and the write needs no alignment.
         unsafe { target.cast::<Self::f32s>().write_unaligned(vector) }
     }
 
@@ -138,7 +148,7 @@ pub(crate) trait Lanes: Simd {
     /// `count` values must be readable at `source`.
     #[inline(always)]
     unsafe fn load_few(self, source: *const f32, count: usize) -> Self::f32s {
-        // SAFETY: by the contract above.
+        // SAFETY: `count` values are readable there, and the slice does not outlive this call.
         let values = unsafe { std::slice::from_raw_parts(source, count) };
         Self::f32s::from_fn(self, |lane| values.get(lane).copied().unwrap_or(0.0))
     }
@@ -165,7 +175,7 @@ pub(crate) trait Lanes: Simd {
     /// That many values must be readable at `source`.
     #[inline(always)]
     unsafe fn load_up_to(self, source: *const f32, count: usize) -> Self::f32s {
-        // SAFETY: by the contract above.
+        // SAFETY: either branch reads no more than a vector, and no more than `count` values.
         unsafe {
             if count >= Self::LANES { self.load(source) } else { self.load_few(source, count) }
         }
@@ -177,7 +187,7 @@ pub(crate) trait Lanes: Simd {
     /// That many values must be writable at `target`.
     #[inline(always)]
     unsafe fn store_up_to(self, target: *mut f32, count: usize, vector: Self::f32s) {
-        // SAFETY: by the contract above.
+        // SAFETY: either branch writes no more than a vector, and no more than `count` values.
         unsafe {
             if count >= Self::LANES {
                 self.store(target, vector);

@@ -1,4 +1,8 @@
 //! Softmax and its logarithm along one axis.
+//!
+//! It takes three stages: find the maximum, sum `exp(x - maximum)`, and scale. Taking the maximum off
+//! keeps the exponentials from overflowing. Along the last axis, vectors run along each row. Along
+//! any other, sixteen neighbouring columns are done at once, one in each lane.
 
 use fearless_simd::prelude::*;
 
@@ -36,15 +40,15 @@ pub fn softmax(
             });
         });
     }
-    let (bands, output) = (inner.div_ceil(WIDE), SharedSlice::new(output));
-    cpu.for_each_range(outer * bands, COST * len * WIDE, &|range| {
+    let (groups, output) = (inner.div_ceil(WIDE), SharedSlice::new(output));
+    cpu.for_each_range(outer * groups, COST * len * WIDE, &|range| {
         let input = input.map_or(output.start().cast_const(), <[f32]>::as_ptr);
-        for (plane, first) in range.map(|band| (band / bands, band % bands * WIDE)) {
+        for (plane, first) in range.map(|group| (group / groups, group % groups * WIDE)) {
             let start = plane * len * inner + first;
             let (input, output) = (input.wrapping_add(start), output.start().wrapping_add(start));
-            let band = Band { input, output, len, stride: inner, count: inner - first };
-            // SAFETY: the band is inside both slices, and in one range.
-            unsafe { dispatch!(cpu, simd => band.softmax(simd, logarithm)) };
+            let group = ColumnGroup { input, output, len, stride: inner, count: inner - first };
+            // SAFETY: the group is inside both slices, and in one range.
+            unsafe { dispatch!(cpu, simd => group.softmax(simd, logarithm)) };
         }
     });
 }
@@ -71,7 +75,7 @@ fn softmax_row<S: Lanes>(simd: S, logarithm: bool, input: Option<&[f32]>, row: &
 }
 
 /// Up to a vector of the `count` columns that lie side by side.
-struct Band {
+struct ColumnGroup {
     input: *const f32,
     output: *mut f32,
     len: usize,
@@ -79,15 +83,16 @@ struct Band {
     count: usize,
 }
 
-impl Band {
+impl ColumnGroup {
     /// # Safety
-    /// The band must be readable in the input and writable in the output.
+    /// The group must be readable in the input and writable in the output.
     #[inline(always)]
     unsafe fn softmax<S: Lanes>(&self, simd: S, logarithm: bool) {
         let offsets = (0..self.len).map(|row| row * self.stride);
         let (mut max, mut sum) = (simd.wide(f32::NEG_INFINITY), simd.wide(0.0));
         let mut extra_ones = simd.wide(-1.0);
-        // SAFETY: by the contract above.
+        // SAFETY: each offset is that of one of the `len` rows, and at most `count` values are
+        // touched there.
         unsafe {
             for at in offsets.clone() {
                 max = max.max(simd.load_wide(self.input.add(at), self.count));

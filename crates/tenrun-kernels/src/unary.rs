@@ -138,7 +138,7 @@ impl Rows {
     /// Every row must be readable in the input and writable in the output.
     #[inline(never)]
     pub(crate) unsafe fn apply(self, cpu: &Cpu, function: Unary) {
-        // SAFETY: the same contract.
+        // SAFETY: the rows are readable and writable, whichever instruction set runs.
         unsafe { dispatch!(cpu, simd => self.apply_with(simd, function)) };
     }
 
@@ -146,7 +146,7 @@ impl Rows {
     unsafe fn apply_with<S: Lanes>(self, simd: S, function: Unary) {
         macro_rules! map {
             (|$x:ident| $body:expr) => {
-                // SAFETY: the same contract.
+                // SAFETY: the rows are readable and writable, and `map` stays within them.
                 unsafe { self.map(simd, inlined!(|$x: Wide<S>| $body)) }
             };
         }
@@ -170,9 +170,9 @@ impl Rows {
             Unary::Sigmoid => map!(|x| simd.sigmoid(x)),
             Unary::Tanh => map!(|x| simd.tanh(x)),
             Unary::Gelu if const { S::LANES == WIDE } => {
-                // SAFETY: the same contract.
+                // SAFETY: the rows are readable and writable, and `map_fours` stays within them.
                 let rest = unsafe { self.map_fours(simd, inlined!(|x| simd.gelu(x))) };
-                // SAFETY: as above.
+                // SAFETY: `rest` is the end of each of the same rows.
                 unsafe { rest.map(simd, inlined!(|x| simd.gelu([x])[0])) }
             }
             Unary::Gelu => map!(|x| simd.gelu([x])[0]),

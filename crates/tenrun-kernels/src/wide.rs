@@ -29,7 +29,8 @@ pub(crate) trait WideLanes: Lanes {
     #[inline(always)]
     unsafe fn load_wide(self, source: *const f32, count: usize) -> Wide<Self> {
         let mut values = [0.0; WIDE];
-        // SAFETY: by the contract above.
+        // SAFETY: a whole vector is read only if `count` allows, and else each part stops at
+        // `count`. The parts together fill `values` at most.
         unsafe {
             if count >= WIDE {
                 return source.cast::<Wide<Self>>().read_unaligned();
@@ -53,7 +54,8 @@ pub(crate) trait WideLanes: Lanes {
     /// That many values must be writable at `target`.
     #[inline(always)]
     unsafe fn store_wide(self, target: *mut f32, count: usize, vector: Wide<Self>) {
-        // SAFETY: by the contract above.
+        // SAFETY: a whole vector is written only if `count` allows, and else each part stops at
+        // `count`.
         unsafe {
             if count >= WIDE {
                 return target.cast::<Wide<Self>>().write_unaligned(vector);

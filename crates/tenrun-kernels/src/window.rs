@@ -133,15 +133,15 @@ impl Window {
     /// The lines of the input under a line of the output: for each, the index of its first pixel,
     /// and of the first of its taps.
     #[inline(always)]
-    pub(crate) fn lines_under(&self, [image, z, y]: [usize; 3]) -> Lines {
+    pub(crate) fn lines_under(&self, [image, z, y]: [usize; 3]) -> LinesUnder {
         let [depth, height, width] = &self.axes;
         let (planes, rows) = (depth.taps(z), height.taps(y));
         if planes.is_empty() || rows.is_empty() {
-            return Lines::default();
+            return LinesUnder::default();
         }
         let plane = image * depth.input + depth.position(z, planes.start);
         let line_len = width.input;
-        Lines {
+        LinesUnder {
             counts: [planes.len(), rows.len()],
             first_pixel: (plane * height.input + height.position(y, rows.start)) * line_len,
             pixel_steps: [
@@ -156,7 +156,7 @@ impl Window {
 
 /// A grid of input lines, by depth and height.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Lines {
+pub(crate) struct LinesUnder {
     counts: [usize; 2],
     first_pixel: usize,
     pixel_steps: [usize; 2],
@@ -164,7 +164,7 @@ pub(crate) struct Lines {
     tap_steps: [usize; 2],
 }
 
-impl Lines {
+impl LinesUnder {
     pub(crate) fn count(&self) -> usize {
         self.counts[0] * self.counts[1]
     }

@@ -1,12 +1,14 @@
-//! The product of 4-bit levels with rows that are rounded to bytes, on AVX2.
+//! The product of 4-bit weights with rows that are rounded to 8 bits, on AVX2.
 //!
-//! The sums of one run fit in 16 bits: each has 16 products of at most 15 * 127.
+//! Each block of a row is scaled so that its largest value is ±127. One instruction then multiplies
+//! 32 levels by 32 bytes, where `f32` would manage 8. The products of a run of 32 values are summed
+//! in 16 bits, which cannot overflow: each sum has 16 products of at most 15 × 127.
 
 use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::{BlockedMatrix, Line, Output, PANEL, read_ahead};
+use super::{BlockedMatrix, PANEL, PanelLine, SharedOutput, read_ahead};
 use crate::walk::volume;
 use crate::{Cpu, Isa};
 
@@ -40,7 +42,7 @@ pub(super) fn multiply(
     matrix: &BlockedMatrix,
     cpu: &Cpu,
     left: &[f32],
-    lines: &[Line],
+    lines: &[PanelLine],
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
@@ -56,7 +58,8 @@ pub(super) fn multiply(
             }
         }
     });
-    let (output, panels) = (Output::new(output, matrix.columns), matrix.columns.div_ceil(PANEL));
+    let (output, panels) =
+        (SharedOutput::new(output, matrix.columns), matrix.columns.div_ceil(PANEL));
     let cost = rows.clamp(4, BAND_ROWS) * depth * PANEL / 16;
     cpu.for_each_range(rows.div_ceil(BAND_ROWS) * panels, cost, &|units| {
         for unit in units {
@@ -105,9 +108,9 @@ fn round_block(values: &[f32], runs: &mut [Run]) {
 unsafe fn tile<const ROWS: usize>(
     matrix: &BlockedMatrix,
     runs: &[Run],
-    lines: &[Line],
+    lines: &[PanelLine],
     [first, panel]: [usize; 2],
-    output: &Output<'_>,
+    output: &SharedOutput<'_>,
 ) {
     let row_runs = matrix.padded_depth() / RUN_LEN;
     let rows: [_; ROWS] = std::array::from_fn(|row| &runs[(first + row) * row_runs..][..row_runs]);
@@ -130,7 +133,7 @@ unsafe fn tile<const ROWS: usize>(
         }
     }
     for (row, totals) in (first..).zip(totals) {
-        // SAFETY: by the contract above.
+        // SAFETY: these are the rows and the panel that the caller gave this thread.
         unsafe { output.put(row, panel, &cast(totals)) };
     }
 }
@@ -139,7 +142,7 @@ unsafe fn tile<const ROWS: usize>(
 #[inline]
 #[target_feature(enable = "avx2,fma")]
 fn short_sums<const ROWS: usize>(
-    words: &[Line; RUN_LEN / 8],
+    words: &[PanelLine; RUN_LEN / 8],
     runs: [&Run; ROWS],
 ) -> [[__m256i; 2]; ROWS] {
     let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];

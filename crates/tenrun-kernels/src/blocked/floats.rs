@@ -1,10 +1,12 @@
-//! The product in `f32`. Few rows meet the levels as they stream in. Many rows repay turning a few
-//! panels at a time into the plain product's weights.
+//! The product of blocked weights with rows of `f32`.
+//!
+//! With one or two rows, the levels are converted in registers as they stream in. With more, a few
+//! panels at a time are expanded to `f32` in scratch, and go to the ordinary matrix product.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16, u32x16};
 
-use super::{BlockedMatrix, Line, Output, PANEL, read_ahead};
+use super::{BlockedMatrix, PANEL, PanelLine, SharedOutput, read_ahead};
 use crate::epilogue::Sink;
 use crate::gemm::{Operands, Packing, Product};
 use crate::simd::dispatch;
@@ -26,7 +28,7 @@ pub(super) fn multiply(
     matrix: &BlockedMatrix,
     cpu: &Cpu,
     left: &[f32],
-    lines: &[Line],
+    lines: &[PanelLine],
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
@@ -54,7 +56,7 @@ fn streamed(
     matrix: &BlockedMatrix,
     cpu: &Cpu,
     left: &[f32],
-    lines: &[Line],
+    lines: &[PanelLine],
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
@@ -71,7 +73,7 @@ fn streamed(
             each.for_each(|((factor, value), by)| *factor = value * by);
         }
     }
-    let output = Output::new(output, matrix.columns);
+    let output = SharedOutput::new(output, matrix.columns);
     let cost = scratch.len() * PANEL / 2;
     cpu.for_each_range(matrix.columns.div_ceil(PANEL), cost, &|panels| {
         for panel in panels {
@@ -97,7 +99,7 @@ fn row_times_panel<S: Simd, const COUNT: usize>(
     simd: S,
     matrix: &BlockedMatrix,
     prepared: &[f32],
-    lines: &[Line],
+    lines: &[PanelLine],
     panel: usize,
 ) -> [f32; PANEL] {
     const MOST_CANCELLATION: f32 = 1024.0;
@@ -115,7 +117,7 @@ fn sum_blocks<S: Simd, const COUNT: usize, const CENTRES_LEVELS: bool>(
     simd: S,
     matrix: &BlockedMatrix,
     prepared: &[f32],
-    lines: &[Line],
+    lines: &[PanelLine],
     panel: usize,
 ) -> [[f32; PANEL]; 2] {
     let zero = f32x16::splat(simd, 0.0);
@@ -153,7 +155,7 @@ fn in_bands(
     matrix: &BlockedMatrix,
     cpu: &Cpu,
     left: &[f32],
-    lines: &[Line],
+    lines: &[PanelLine],
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
@@ -189,7 +191,7 @@ fn in_bands(
 fn expand<S: Simd, const COUNT: usize>(
     simd: S,
     matrix: &BlockedMatrix,
-    lines: &[Line],
+    lines: &[PanelLine],
     panel: usize,
     width: usize,
     target: &mut [f32],

@@ -1,7 +1,18 @@
-//! Products with weights of a few bits, which have a scale for each block of a column.
+//! Products with weights of 2, 4 or 8 bits that have a scale for each *block* of a column, as in
+//! ONNX Runtime's `MatMulNBits`.
 //!
-//! Columns are packed in panels. For each block, a panel has a line of scales, perhaps one of zero
-//! points, and then lines of words that each hold a column's next levels, the first lowest.
+//! A product with one row, as in text generation, waits for memory. So the weights stay in their few
+//! bits, are read once from start to end, and are unpacked in registers.
+//!
+//! Columns are packed in panels of sixteen. A *line* is one 32-bit word for each column of a panel,
+//! which makes one cache line. For each block, a panel has:
+//!
+//! ```text
+//! a line of scales | a line of zero points, if there are any | lines of levels
+//! ```
+//!
+//! A word of levels holds the next 8 of its column, or the next 4 if they have 8 bits, with the first
+//! in the lowest bits. So masking a line gives one level of each of the sixteen columns.
 
 #[cfg(target_arch = "x86_64")]
 mod bytes;
@@ -14,7 +25,7 @@ use crate::walk::volume;
 const PANEL: usize = 16;
 
 /// One word for each column of a panel.
-type Line = [u32; PANEL];
+type PanelLine = [u32; PANEL];
 
 /// The sizes of a matrix whose element is `(level - zero point) * scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +50,7 @@ pub struct BlockedMatrix {
 struct Block<'a> {
     scales: &'a [f32; PANEL],
     zero_points: &'a [f32; PANEL],
-    words: &'a [Line],
+    words: &'a [PanelLine],
 }
 
 impl BlockedMatrix {
@@ -92,7 +103,7 @@ impl BlockedMatrix {
         );
     }
 
-    fn pack_levels(&self, bytes: &[u8], lines: &mut [Line], lane: usize) {
+    fn pack_levels(&self, bytes: &[u8], lines: &mut [PanelLine], lane: usize) {
         if self.bits == 2 {
             for (line, &pair) in lines.iter_mut().zip(bytes.as_chunks().0) {
                 let narrow = u32::from(u16::from_le_bytes(pair));
@@ -170,7 +181,7 @@ impl BlockedMatrix {
     #[inline(always)]
     fn blocks_of<'a>(
         &self,
-        lines: &'a [Line],
+        lines: &'a [PanelLine],
         panel: usize,
     ) -> impl Iterator<Item = Block<'a>> + use<'a> {
         static MIDDLES: [[f32; PANEL]; 3] = [[2.0; PANEL], [8.0; PANEL], [128.0; PANEL]];
@@ -185,12 +196,12 @@ impl BlockedMatrix {
 }
 
 /// The output, of which each task writes the columns of its own panels.
-struct Output<'a> {
+struct SharedOutput<'a> {
     values: crate::shared_slice::SharedSlice<'a, f32>,
     columns: usize,
 }
 
-impl<'a> Output<'a> {
+impl<'a> SharedOutput<'a> {
     fn new(values: &'a mut [f32], columns: usize) -> Self {
         Self { values: crate::shared_slice::SharedSlice::new(values), columns }
     }
@@ -201,7 +212,7 @@ impl<'a> Output<'a> {
     unsafe fn put(&self, row: usize, panel: usize, sums: &[f32; PANEL]) {
         let (start, count) =
             (row * self.columns + panel * PANEL, PANEL.min(self.columns - panel * PANEL));
-        // SAFETY: by the contract above.
+        // SAFETY: the range is this row of this panel, which no other thread writes.
         let target = unsafe { self.values.part(start..start + count) };
         match target.first_chunk_mut() {
             Some(whole) => *whole = *sums,
@@ -212,6 +223,6 @@ impl<'a> Output<'a> {
 
 /// Asks for the lines that follow `line` at a distance, as one stream keeps too few loads in flight.
 #[inline(always)]
-fn read_ahead(line: &Line) {
+fn read_ahead(line: &PanelLine) {
     crate::simd::prefetch(std::ptr::from_ref(line).wrapping_add(32).cast());
 }

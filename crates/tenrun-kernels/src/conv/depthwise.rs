@@ -1,7 +1,9 @@
-//! Convolution in which each output channel reads one input channel.
+//! Depthwise convolution, in which each output channel reads one input channel.
 //!
-//! Vectors run along the channels. For common widths, a line of taps is held in registers, and each
-//! input that is loaded serves all the neighbouring outputs that it reaches.
+//! The weights are packed as `[tap, channel]`, and vectors run along the channels. There is only one
+//! multiply-add for each weight and input, so loads set the pace. For the common widths of 3, 5 and 7
+//! taps, a line of weights stays in registers while eight neighbouring outputs are summed, and each
+//! input that is loaded serves all of those that it reaches.
 
 use std::ops::Range;
 use std::ptr::null;
@@ -10,7 +12,7 @@ use super::{Filter, Job};
 use crate::epilogue::Sink;
 use crate::registers::{Registers, dispatch_widest};
 use crate::simd::{inlined, unrolled};
-use crate::window::Lines;
+use crate::window::LinesUnder;
 use crate::{Cpu, Window, WindowAxis};
 
 /// Neighbouring outputs that are summed together: enough to hide the latency of a multiply-add.
@@ -84,8 +86,9 @@ impl Source<'_> {
         let vectors = cpu.fitting(self.channels);
         let fits = self.channels >= vectors.isa().lanes() && under.count() <= MAX_LINES;
         let regular = fits && width.dilation == 1 && width.output > 1;
-        let line = Line { source: *self, width, under, sink };
-        // SAFETY: the same contract.
+        let line = OutputLine { source: *self, width, under, sink };
+        // SAFETY: the weights have all channels, and the places are this thread's. `regular`
+        // ensures a whole vector of channels and few enough lines, which `neighbours` needs.
         unsafe {
             dispatch_widest!(vectors, simd => match (width.kernel, width.stride) {
                 (3, 1) if regular => line.neighbours::<_, 3, 1, 10>(simd, start, end),
@@ -110,15 +113,16 @@ impl Source<'_> {
     }
 }
 
-/// A line of the output. Its methods have the contract of [`Source::compute`].
-struct Line<'a> {
+/// A line of the output. Its unsafe methods need weights for all channels of each tap, and the
+/// places that they are given must be this thread's.
+struct OutputLine<'a> {
     source: Source<'a>,
     width: WindowAxis,
-    under: Lines,
+    under: LinesUnder,
     sink: Sink,
 }
 
-impl Line<'_> {
+impl OutputLine<'_> {
     /// `COLUMNS` is how many inputs of a line lie under `PIXELS` outputs.
     #[inline(never)]
     unsafe fn neighbours<
@@ -208,7 +212,7 @@ impl Line<'_> {
     #[inline(always)]
     unsafe fn pixel<S: Registers>(&self, simd: S, place: usize) {
         let (mut channel, channels) = (0, self.source.channels);
-        // SAFETY: the same contract.
+        // SAFETY: each call is given no more channels than remain.
         unsafe {
             while channel + VECTORS * S::LANES <= channels {
                 self.vectors::<S, VECTORS>(simd, place, channel, S::LANES);

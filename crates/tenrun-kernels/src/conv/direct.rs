@@ -1,4 +1,8 @@
-//! Convolution as a matrix product whose rows are the windows, read where they lie.
+//! Convolution as a matrix product: a row for each output pixel, a column for each output channel.
+//!
+//! The windows are never copied into a matrix, as im2col would. The tile loop is told where each
+//! window starts and where its contiguous runs lie, and reads them from the image. Only an input that
+//! needs padding is copied, once, with its border.
 
 use bytemuck::Pod;
 

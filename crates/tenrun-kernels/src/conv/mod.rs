@@ -1,4 +1,8 @@
-//! Convolution of channels-last inputs.
+//! Convolution in `f32`.
+//!
+//! Images are channels-last: `[batch, depth, height, width, channels]`. So a pixel's channels are
+//! contiguous, and so are the pixels under one line of a window. A [`ConvMethod`] is chosen when the
+//! weights are packed, and each has a module of its own.
 
 mod depthwise;
 mod direct;

@@ -1,4 +1,7 @@
-//! The second half of a transposed convolution: adding up overlapping windows.
+//! The second half of a transposed convolution: adding up overlapping windows, often called col2im.
+//!
+//! A matrix product has already made a window of values from each input pixel. Here each output
+//! pixel gathers the values that fall on it, so no two threads write the same pixel.
 
 use std::ops::Range;
 

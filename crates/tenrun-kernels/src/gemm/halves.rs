@@ -7,7 +7,10 @@
 use super::product::{Operands, Product};
 use super::weights::{Layout, Packing, Weights};
 use crate::registers::{BF16, F16, Stored, dispatch_widest};
-use crate::{Cpu, FloatFormat, FloatSlice, Isa};
+use crate::{Cpu, FloatFormat, FloatSlice};
+
+/// With more rows than this, widening each block once is faster than widening it for every tile.
+const MOST_ROWS_ON_LOAD: usize = 24;
 
 /// Where weights are turned into `f32`.
 #[derive(Clone, Copy)]
@@ -33,14 +36,10 @@ impl Product<'_> {
         if format == FloatFormat::F32 {
             return Widening::OnLoad;
         }
-        // Without an instruction for float16, widening it costs more than several rows' sums.
-        let is_slow = format == FloatFormat::F16
-            && cpu.isa() == Isa::Portable
-            && !cfg!(target_arch = "aarch64");
-        let few_rows = self.grid.count() <= if is_slow { 6 } else { 24 };
+        let on_load = self.grid.count() <= MOST_ROWS_ON_LOAD && format.is_cheap_to_widen(cpu);
         let in_panels = packing.layout() == Layout::Panels;
         let is_small = self.shares_out_rows() || packing.len() <= self.blocks_len(cpu);
-        if in_panels && few_rows {
+        if in_panels && on_load {
             Widening::OnLoad
         } else if in_panels && count == 1 && !is_small {
             Widening::ByBlock

@@ -1,4 +1,25 @@
-//! Matrix products.
+//! Matrix products in `f32`: `output = epilogue(left × right)`.
+//!
+//! The right operand, usually weights, is packed into *panels* of two vectors' width: 16 columns
+//! with AVX2, and 32 with AVX-512. A panel holds those columns of row 0, then of row 1, and so on,
+//! so the inner loop reads it from start to end.
+//!
+//! ```text
+//! right (depth × columns)        packed, with panels two columns wide
+//!
+//!   a b c d e                    a b f g | c d h i | e 0 j 0
+//!   f g h i j
+//! ```
+//!
+//! The left operand is never packed, since each of its values is loaded singly and broadcast. Its
+//! rows may lie anywhere and consist of several runs, which lets a convolution use the same loop.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `weights` | packing |
+//! | `tile` | the inner loop, with sums in registers |
+//! | `product` | cutting a product up for the threads and the caches |
+//! | `halves` | weights that are kept in 16 bits |
 
 mod halves;
 mod product;

@@ -109,7 +109,7 @@ impl Product<'_> {
             return;
         }
         if count == 1 && cpu.task_count(self.cost()) == 1 {
-            // SAFETY: the same contract.
+            // SAFETY: the one part is the whole product, whose operands the caller vouches for.
             return unsafe { self.run_part(cpu, &operands(0), 0..rows, 0..self.columns) };
         }
         let parts = self.parts(cpu, count);
@@ -273,8 +273,8 @@ impl Product<'_> {
             return (weights.start, 0);
         }
         let next = weights.skip(columns.next_multiple_of(width) * weights.column_step);
-        let bytes_per_turn = UNROLL * self.column_unit(cpu) * weights.format.size();
-        (next.start, bytes_per_turn.div_ceil(rows.div_ceil(TILE_ROWS)))
+        let bytes_per_iteration = UNROLL * self.column_unit(cpu) * weights.format.size();
+        (next.start, bytes_per_iteration.div_ceil(rows.div_ceil(TILE_ROWS)))
     }
 }
 

@@ -1,4 +1,9 @@
-//! The innermost loops of every matrix product and convolution.
+//! The innermost loops of every `f32` matrix product and direct convolution.
+//!
+//! A *tile* of the output, usually 6 rows by 2 vectors (4 with AVX-512), stays in registers for the
+//! whole depth. Each step loads one row of the panel, broadcasts one value of each left row, and
+//! does a multiply-add for every sum. That is 12 multiply-adds for 8 loads, so the arithmetic sets
+//! the pace, and not memory. Products with fewer rows use wider tiles, to keep enough sums in flight.
 //!
 //! An output element is the same chain of multiply-adds in a tile of any size, so how a product is
 //! cut up never changes its result.
@@ -13,14 +18,15 @@ use crate::{Cpu, FloatFormat, Isa};
 
 /// The rows in the usual tile: with two vectors each, they fill the sixteen registers of AVX2.
 pub(crate) const TILE_ROWS: usize = 6;
-/// Rows that tiles of every height divide.
+/// A number of rows that every height of tile divides.
 pub(super) const TALL_ROWS: usize = 12;
-/// Steps of depth in one turn of the inner loop.
+/// Steps of depth in one iteration of the inner loop.
 pub(super) const UNROLL: usize = 4;
 
 /// A few rows of the left operand times some columns of the weights.
 ///
-/// Its methods are safe to call if all that it describes may be read, and the sink written.
+/// A strip is *sound* if its rows and weights may be read, and its part of the sink exists and is
+/// this thread's alone. All the unsafe methods need a sound strip.
 pub(super) struct Strip<'a> {
     /// Where each row starts. Those past `rows` may be read as well.
     pub left: [*const f32; TALL_ROWS],
@@ -34,7 +40,7 @@ pub(super) struct Strip<'a> {
     pub weights: Weights,
     pub columns: usize,
     pub sink: Sink,
-    /// What will be wanted soon, and how many bytes of it each turn should fetch.
+    /// What will be wanted soon, and how many bytes of it each iteration should prefetch.
     pub upcoming: *const u8,
     pub upcoming_step: usize,
 }
@@ -58,8 +64,10 @@ impl Width for Half {
 }
 
 impl Strip<'_> {
+    /// Computes the strip and stores its results.
     pub(super) unsafe fn compute(&mut self, cpu: &Cpu) {
-        // SAFETY: the same contract.
+        // SAFETY: the strip is sound, and each layout and format goes to the loop that reads it.
+        // `finish` touches only the outputs that were just stored.
         unsafe {
             if self.weights.layout == Layout::Columns {
                 dispatch_widest!(cpu.fitting(self.run_len), simd => self.multiply_columns(simd));
@@ -93,7 +101,8 @@ impl Strip<'_> {
         // AVX-512 has twice the registers.
         let wide =
             if const { S::LANES == 16 } { paired.min((vectors - unpaired) / 4 * 64) } else { 0 };
-        // SAFETY: the same contract.
+        // SAFETY: the ranges of columns are disjoint and end at `end`. A tile of two vectors starts
+        // at a panel, and one of three is used only where a third vector exists.
         unsafe {
             match self.rows {
                 1 => return self.tiles::<S, Full, 1, 8>(simd, 0, end),
@@ -150,7 +159,7 @@ impl Strip<'_> {
         wide: usize,
         end: usize,
     ) {
-        // SAFETY: the same contract.
+        // SAFETY: both ranges start at a panel, and end within the strip's columns.
         unsafe {
             if const { S::LANES == 16 } && wide > 0 {
                 self.tiles::<S, Full, ROWS, 4>(simd, 0, wide);
@@ -161,7 +170,7 @@ impl Strip<'_> {
         }
     }
 
-    /// Computes columns `start..end`. A function of its own, so that it has all the registers.
+    /// Computes columns `start..end`. It is never inlined, so that it has all the registers.
     #[inline(never)]
     unsafe fn tiles<S: Widen, W: Width, const ROWS: usize, const VECTORS: usize>(
         &mut self,
@@ -169,7 +178,8 @@ impl Strip<'_> {
         start: usize,
         end: usize,
     ) {
-        // SAFETY: the same contract.
+        // SAFETY: `bias` and `put` are told how many columns and rows remain, and touch no others.
+        // A tile may read spare rows, which a sound strip allows.
         simd.compile(
             #[inline(always)]
             move || unsafe {
@@ -233,10 +243,11 @@ impl Strip<'_> {
         });
         let left: [_; ROWS] = array::from_fn(|at| self.left[at]);
         let (mut upcoming, mut depth) = (self.upcoming, 0);
-        // A turn of the largest tile has time for more.
+        // An iteration of the largest tile has time for more.
         let fetches = if ROWS * VECTORS > 16 { 8 } else { 2 };
         let upcoming_step = self.upcoming_step.min(fetches * CACHE_LINE);
-        // SAFETY: the same contract.
+        // SAFETY: `at` is within a run of every row. `depth` is within the panels, which are padded
+        // to whole vectors.
         let mut step = inlined!(|at: usize| unsafe {
             for (row, sums) in sums.iter_mut().enumerate() {
                 let value = simd.splat(*left[row].add(at));

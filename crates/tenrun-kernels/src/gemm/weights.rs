@@ -1,4 +1,7 @@
 //! The right operand of a product, laid out for the tile loops.
+//!
+//! Packing is a strided copy into panels, which [the parent module](super) draws. A matrix that is
+//! used once, by only a few rows, is not worth packing, and is read where it lies.
 
 use bytemuck::Pod;
 
@@ -7,6 +10,7 @@ use crate::copy::copier;
 use crate::walk::Axis;
 use crate::{Cpu, FloatFormat, FloatSlice};
 
+/// The order of a packed matrix's values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Layout {
     /// Columns come in panels two vectors wide, the last filled up with zeros.
@@ -15,6 +19,8 @@ pub(crate) enum Layout {
     Columns,
 }
 
+/// Where the tile loop finds a right operand.
+///
 /// The element at depth `k` of a column that starts a panel, or of any column if there are no
 /// panels, is `k * depth_step + column * column_step` values from `start`.
 #[derive(Clone, Copy)]

@@ -1,3 +1,5 @@
+//! [`Registers`] in the AVX-512 that Skylake has, for which fearless_simd has no token.
+
 use std::arch::x86_64::*;
 use std::ops::{Add, AddAssign, Mul, Sub};
 

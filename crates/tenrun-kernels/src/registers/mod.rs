@@ -55,7 +55,7 @@ pub(crate) trait Registers: Copy {
     /// A whole vector must be readable at `source`.
     #[inline(always)]
     unsafe fn load(self, source: *const f32) -> Self::Vector {
-        // SAFETY: the same contract.
+        // SAFETY: a whole vector is readable, which is the count given.
         unsafe { self.load_up_to(source, Self::LANES) }
     }
 
@@ -103,13 +103,13 @@ impl<S: Lanes> Registers for S {
 
     #[inline(always)]
     unsafe fn load_up_to(self, source: *const f32, count: usize) -> S::f32s {
-        // SAFETY: the same contract.
+        // SAFETY: `Lanes` reads the same values that the caller vouches for.
         unsafe { Lanes::load_up_to(self, source, count) }
     }
 
     #[inline(always)]
     unsafe fn store_up_to(self, target: *mut f32, count: usize, vector: S::f32s) {
-        // SAFETY: the same contract.
+        // SAFETY: `Lanes` writes the same values that the caller vouches for.
         unsafe { Lanes::store_up_to(self, target, count, vector) }
     }
 }

@@ -1,4 +1,7 @@
-//! Takes a few lines of an image at a time through all stages.
+//! Takes a band of a few lines through all the stages of a separable block.
+//!
+//! Neighbouring bands need some of the same expanded lines. Those are kept in a ring buffer, so each
+//! is computed once.
 
 use std::ops::Range;
 
@@ -10,7 +13,7 @@ use crate::shared_slice::SharedSlice;
 use crate::{Cpu, Window};
 
 /// One job of [`Plan::Bands`](super::Plan::Bands).
-pub(super) struct Bands<'a> {
+pub(super) struct BandJob<'a> {
     pub block: &'a Separable<'a>,
     pub cpu: &'a Cpu<'a>,
     pub image: usize,
@@ -25,7 +28,7 @@ pub(super) struct Bands<'a> {
     pub made: usize,
 }
 
-impl Bands<'_> {
+impl BandJob<'_> {
     /// # Safety
     /// `part` of this image's output lines must belong to this thread.
     pub unsafe fn run(&mut self, part: Range<usize>, most: usize, output: &SharedSlice<'_, f32>) {
@@ -50,7 +53,7 @@ impl Bands<'_> {
             let first = self.image * height.output + lines.start;
             let (epilogue, len) =
                 (last.epilogue_of(first..first + lines.len()), last.output_line_len());
-            // SAFETY: by the contract above.
+            // SAFETY: these lines are within `part`, which belongs to this thread.
             let output = unsafe { output.part(first * len..(first + lines.len()) * len) };
             let band_len = project.map_or(0, |_| lines.len() * depthwise.output_line_len());
             let band = &mut self.band[..band_len];

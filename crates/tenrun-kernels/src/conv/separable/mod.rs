@@ -1,14 +1,16 @@
-//! A depthwise convolution together with the dense ones around it.
+//! A depthwise convolution fused with the dense ones around it, as in MobileNet's blocks.
 //!
-//! The images between them are the largest in a network, so they are made and used a piece at a
-//! time, in the L2 cache. Each result is the same as from the convolutions one by one.
+//! Such a block *expands* its input to more channels, filters each channel, and *projects* the result
+//! back to few channels. The two images in between are the largest in a network, so they are made and
+//! used a piece at a time, in the L2 cache. The result has the same bits as from the convolutions one
+//! by one.
 
 mod bands;
 mod plan;
 
 use std::ops::Range;
 
-use bands::Bands;
+use bands::BandJob;
 use plan::Plan;
 
 use super::depthwise::Source;
@@ -107,7 +109,7 @@ impl Separable<'_> {
                     let (band, spare) = rest.split_at_mut(lens[1]);
                     let image = job / jobs_per_image;
                     let mut bands =
-                        Bands { block: self, cpu, image, input, ring, band, spare, made: 0 };
+                        BandJob { block: self, cpu, image, input, ring, band, spare, made: 0 };
                     // SAFETY: each job has its own lines.
                     unsafe { bands.run(part, lines, &output) };
                 },

@@ -1,11 +1,17 @@
 //! Winograd's convolution for 3×3 taps, which trades multiplications for larger weights.
 //!
-//! The output is cut into square tiles. The patch of input under each is transformed into as many
-//! points, each point is multiplied by weights of its own, and the products are transformed back.
+//! The output is cut into tiles of 2×2 or 4×4 pixels, and goes through three stages:
 //!
-//! That mixes all of a patch into each pixel of its tile, so a NaN or an outlier would spoil pixels
-//! whose windows do not hold it. Such tiles are computed again, directly. The packed weights are
-//! therefore a matrix for each point, and then those of the direct method.
+//! 1. The 4×4 or 6×6 *patch* of input under each tile is transformed into 16 or 36 *points*.
+//! 2. For each point, one matrix product takes all tiles from input channels to output channels.
+//! 3. Each tile's products are transformed back into its pixels.
+//!
+//! A 4×4 tile so takes 36 multiplications for each pair of channels, where the direct method takes
+//! 144.
+//!
+//! The transforms mix all of a patch into each pixel of its tile, so a NaN or an outlier would spoil
+//! pixels whose windows do not hold it. Such tiles are computed again, directly. The packed weights
+//! are therefore a matrix for each point, followed by those of the direct method.
 
 mod transform;
 mod uneven;
@@ -22,7 +28,7 @@ use crate::shared_slice::SharedSlice;
 use crate::simd::MAX_LANES;
 use crate::walk::volume;
 use crate::{Cpu, Epilogue, Matrix, Window, WindowAxis};
-use transform::{FILTERS, Tile};
+use transform::{FILTERS, OutputTile};
 
 /// Weights of more values than this are too slow to read once for every few tiles.
 const CACHED_WEIGHTS: usize = 1 << 20;
@@ -186,7 +192,11 @@ impl Winograd {
         let [_, rows, columns] = self.tile_grid(job.window);
         let tile = |index: usize| {
             let (line, column) = ((tiles.start + index) / columns, (tiles.start + index) % columns);
-            Tile { job, image: line / rows, corner: [line % rows * self.side, column * self.side] }
+            OutputTile {
+                job,
+                image: line / rows,
+                corner: [line % rows * self.side, column * self.side],
+            }
         };
 
         let is_uneven = [const { AtomicBool::new(false) }; MOST_BLOCK_TILES];

@@ -5,7 +5,6 @@
 use std::{array, ptr};
 
 use super::super::Job;
-use super::uneven::LEAST_ENERGY;
 use crate::epilogue::Sink;
 use crate::registers::Registers;
 use crate::simd::inlined;
@@ -15,6 +14,9 @@ const A: f32 = 0.625;
 const B: f32 = 1.5;
 /// The side of the largest patch. Smaller ones use the start of each array.
 const PATCH: usize = 6;
+
+/// Sums of squares start here, which keeps them clear of the slow subnormal numbers.
+pub(super) const LEAST_ENERGY: f32 = f32::MIN_POSITIVE;
 
 /// How many 3×3 filters are transformed at a time.
 pub(super) const FILTERS: usize = 512;
@@ -110,16 +112,18 @@ pub(super) fn vectors<S: Registers>(channels: usize) -> impl Iterator<Item = usi
     (0..channels.div_ceil(S::LANES)).map(move |vector| (vector * S::LANES).min(channels - S::LANES))
 }
 
-/// A square of the output. Its methods take the first point's channels and the distance between
-/// points, and are safe to call if all those may be used, and no other thread has this tile.
-pub(super) struct Tile<'a> {
+/// A square of the output.
+///
+/// Its unsafe methods take a pointer to the channels of its first point. Those of each further point
+/// lie `plane` values on. All of them must be valid, and no other thread may have this tile.
+pub(super) struct OutputTile<'a> {
     pub job: &'a Job<'a>,
     pub image: usize,
     /// The row and column of its first pixel.
     pub corner: [usize; 2],
 }
 
-impl Tile<'_> {
+impl OutputTile<'_> {
     /// The channels of the input at a row and column of the patch, unless that is padding.
     #[inline(always)]
     pub(super) fn pixel(&self, row: usize, column: usize) -> Option<&[f32]> {
@@ -155,7 +159,7 @@ impl Tile<'_> {
         target: *mut f32,
         plane: usize,
     ) -> f32 {
-        // SAFETY: the same contract.
+        // SAFETY: `side` is 2 or 4, so the points written are those that `target` has room for.
         unsafe {
             if side == 2 {
                 self.gather_sized::<S, 2>(simd, target, plane)
@@ -174,7 +178,7 @@ impl Tile<'_> {
         source: *const f32,
         plane: usize,
     ) {
-        // SAFETY: the same contract.
+        // SAFETY: `side` is 2 or 4, so the points read are those that `source` holds.
         unsafe {
             if side == 2 {
                 self.scatter_sized::<S, 2>(simd, source, plane)
@@ -217,7 +221,8 @@ impl Tile<'_> {
             for x in 0..SIDE + 2 {
                 let points = to_points::<S, SIDE>(simd, across(&lines, x));
                 for (y, &point) in points[..SIDE + 2].iter().enumerate() {
-                    // SAFETY: by the contract.
+                    // SAFETY: `target` has a plane for each point, and the vector ends within the
+                    // channels.
                     unsafe {
                         simd.store_up_to(
                             target.add((y * (SIDE + 2) + x) * plane + channel),
@@ -241,7 +246,8 @@ impl Tile<'_> {
         let (width, channels) = (self.job.window.axes[2], self.job.filter.outputs);
         let ([rows, columns], sink) = (self.size(SIDE), self.sink());
         let mut lines = [[simd.splat(0.0); 4]; PATCH];
-        // SAFETY: by the contract, and only pixels that exist are stored.
+        // SAFETY: `source` has a plane for each point, and each vector ends within the channels.
+        // Only pixels that exist are stored, and they are this tile's.
         unsafe {
             for channel in vectors::<S>(channels) {
                 for (x, line) in lines[..SIDE + 2].iter_mut().enumerate() {

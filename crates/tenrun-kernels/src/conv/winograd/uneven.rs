@@ -6,18 +6,16 @@
 //! for every value that could overflow in a transform.
 
 use super::super::direct;
-use super::transform::{Tile, vectors};
+use super::transform::{LEAST_ENERGY, OutputTile, vectors};
 use crate::WindowAxis;
 use crate::gemm::{Operands, Product};
 use crate::registers::Registers;
 
-/// Sums start here, which keeps them clear of the slow subnormal numbers.
-pub(super) const LEAST_ENERGY: f32 = f32::MIN_POSITIVE;
 /// An even patch has no value over 256 times as large as its weakest window, which leaves errors
 /// of at most about one part in 10,000 there.
 const MOST_ENERGY_RATIO: f32 = 65_536.0;
 
-impl Tile<'_> {
+impl OutputTile<'_> {
     /// Whether a patch of this `energy` is even.
     #[inline(always)]
     pub(super) fn is_even<S: Registers>(&self, simd: S, side: usize, energy: f32) -> bool {
