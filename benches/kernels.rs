@@ -5,8 +5,10 @@
 #![allow(unsafe_code, reason = "the peak of a level that fearless_simd lacks")]
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
-use criterion::{Criterion, Throughput};
+use criterion::{BatchSize, Criterion, SamplingMode, Throughput};
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
 use tenrun_kernels::{
@@ -214,21 +216,46 @@ impl Bench<'_> {
         });
     }
 
-    /// A job that ends only once every thread has joined it.
+    /// Times a job that ends only once every thread has joined it. Workers spin for a while after a
+    /// job and then sleep, so it is timed both straight after the last job and after a pause.
     fn waking(&mut self) {
-        use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-        self.measure("wake all threads", 1, |cpu| {
-            let arrived = AtomicUsize::new(0);
-            cpu.for_each_index(cpu.threads(), &|_| {
-                arrived.fetch_add(1, Relaxed);
-                while arrived.load(Relaxed) < cpu.threads() {
-                    std::hint::spin_loop();
-                }
-            });
-        });
-        let rayon = rayon_core::ThreadPoolBuilder::new().num_threads(self.cpu.threads()).build();
+        /// Far longer than either pool's workers spin.
+        const PAUSE: Duration = Duration::from_millis(5);
+        let (cpu, threads) = (self.cpu, self.cpu.threads());
+        if threads == 1 {
+            return;
+        }
+        let meet = |arrived: &AtomicUsize| {
+            arrived.fetch_add(1, Relaxed);
+            while arrived.load(Relaxed) < threads {
+                std::hint::spin_loop();
+            }
+        };
+        // The caller is one of the threads in both pools.
+        let rayon = rayon_core::ThreadPoolBuilder::new().num_threads(threads - 1).build();
         let rayon = rayon.expect("threads can be started");
-        self.measure("wake all threads of rayon", 1, |_| _ = rayon.broadcast(|_| ()));
+        let on_tenrun = |arrived: &AtomicUsize| cpu.for_each_index(threads, &|_| meet(arrived));
+        let on_rayon = |arrived: &AtomicUsize| {
+            rayon.in_place_scope(|scope| {
+                scope.spawn_broadcast(|_, _| meet(arrived));
+                meet(arrived);
+            });
+        };
+        let mut group = self.criterion.benchmark_group(format!("wake {threads} threads"));
+        group.sampling_mode(SamplingMode::Flat);
+        for (pool, job) in [("tenrun", &on_tenrun as &dyn Fn(&AtomicUsize)), ("rayon", &on_rayon)] {
+            group.bench_function(format!("{pool}, spinning"), |bencher| {
+                bencher.iter(|| job(&AtomicUsize::new(0)));
+            });
+            group.bench_function(format!("{pool}, sleeping"), |bencher| {
+                let pause = || std::thread::sleep(PAUSE);
+                bencher.iter_batched(
+                    pause,
+                    |()| job(&AtomicUsize::new(0)),
+                    BatchSize::PerIteration,
+                );
+            });
+        }
     }
 }
 
