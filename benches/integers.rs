@@ -3,7 +3,7 @@
 //! For layers an "element" is one multiplication or addition of the direct method.
 
 use criterion::{Criterion, Throughput};
-use tenrun_kernels::integer::{self, Combination, Encoding, Input, Layer, Operands, Output};
+use tenrun_kernels::integer::{self, Combination, ConvPlan, Encoding, Input, Operands, Output};
 use tenrun_kernels::{Cpu, Epilogue, Filter, Window, WindowAxis};
 
 const LEVELS: Encoding = Encoding { scale: 0.1, zero_point: 3, signed: false };
@@ -37,18 +37,18 @@ fn layers(criterion: &mut Criterion, cpu: &Cpu, reach: i16) {
         let window = &Window { batch: 1, axes: [WindowAxis::UNIT, axis, axis] };
         let weights = bytes(groups * outputs * kernel * kernel * inputs);
         let weights = Vec::from_iter(weights.iter().map(|&it| i16::from(it) % (2 * reach) - reach));
-        let layer = Layer::for_bytes(cpu, filter, 1, &weights);
-        let packed = &mut vec![0; layer.packed_len()];
-        layer.pack(&weights, packed);
+        let plan = ConvPlan::for_bytes(cpu, filter, 1, &weights);
+        let packed = &mut vec![0; plan.packed_len()];
+        plan.pack(&weights, packed);
         let [input, mut output] =
             [inputs, outputs].map(|channels| bytes(side * side * groups * channels));
         let (input, epilogue) = (Input::Bytes(&input, LEVELS), Epilogue::default());
         let operands = Operands { window, input, packed, scales: &[1e-3], epilogue };
-        let mut scratch = vec![0.0; layer.scratch_len(cpu, window)];
+        let mut scratch = vec![0.0; plan.scratch_len(cpu, window)];
         group.throughput(Throughput::Elements((2 * side * side * weights.len()) as u64));
         group.bench_function(name, |bencher| {
             bencher.iter(|| {
-                layer.run(cpu, &operands, &mut scratch, Output::Bytes(&mut output, LEVELS))
+                plan.run(cpu, &operands, &mut scratch, Output::Bytes(&mut output, LEVELS))
             });
         });
     }

@@ -30,7 +30,7 @@ enum Kind {
 }
 
 /// A layer with constant weights that has no activation yet.
-struct Layer {
+struct Fusable {
     kind: Kind,
     /// The inputs before the bias. The second is the weights.
     operands: Vec<Value>,
@@ -39,7 +39,7 @@ struct Layer {
     channels: usize,
 }
 
-impl Layer {
+impl Fusable {
     fn making(graph: &Rewriter, value: Value) -> Option<Self> {
         let node = graph.producer(value).filter(|_| graph.read_count(value) == 1)?;
         let (kind, activation, operand_count) = if let Some(conv) = node.downcast::<Conv>() {
@@ -92,7 +92,7 @@ impl Layer {
 /// A dense layer's result is often reshaped before its activation.
 fn with_activation(graph: &Rewriter, x: Value, activation: Unary) -> Result<Option<Value>> {
     let reshape = graph.solely_made_by::<Reshape>(x);
-    let layer = Layer::making(graph, reshape.map_or(x, |(_, inputs)| inputs[0]));
+    let layer = Fusable::making(graph, reshape.map_or(x, |(_, inputs)| inputs[0]));
     let Some(layer) = layer.filter(|_| activation.kernel().is_some()) else { return Ok(None) };
     let result = layer.build(graph, activation)?;
     reshape
@@ -101,10 +101,10 @@ fn with_activation(graph: &Rewriter, x: Value, activation: Unary) -> Result<Opti
 }
 
 /// The layer with a constant for each channel added, subtracted, multiplied or divided in.
-fn with_constant(graph: &Rewriter, node: &Node) -> Result<Option<Layer>> {
+fn with_constant(graph: &Rewriter, node: &Node) -> Result<Option<Fusable>> {
     let Some((function, [result, constant])) = as_binary(node) else { return Ok(None) };
     let (Some(mut layer), Some(len)) =
-        (Layer::making(graph, result), graph.vector_beside(constant, result))
+        (Fusable::making(graph, result), graph.vector_beside(constant, result))
     else {
         return Ok(None);
     };
@@ -135,13 +135,13 @@ fn is_finite_scale(graph: &Rewriter, function: Binary, factors: Value) -> Result
     Ok(factors.load()?.as_slice()?.iter().all(is_finite))
 }
 
-fn with_residual(graph: &Rewriter, node: &Node) -> Option<Layer> {
+fn with_residual(graph: &Rewriter, node: &Node) -> Option<Fusable> {
     let (Binary::Add, operands) = as_binary(node)? else { return None };
     either_order(operands, |result, residual| {
-        let layer = Layer::making(graph, result)?;
+        let layer = Fusable::making(graph, result)?;
         // An addend that broadcasts is computed apart, so fusing it would gain nothing.
         let may_match = graph.may_match(result, residual);
         let has_room = layer.residual.is_none() && !matches!(layer.kind, Kind::ConvTranspose(_));
-        (may_match && has_room).then_some(Layer { residual: Some(residual), ..layer })
+        (may_match && has_room).then_some(Fusable { residual: Some(residual), ..layer })
     })
 }

@@ -16,32 +16,32 @@ const MAX_STEM_CHANNELS: usize = 8;
 
 pub fn join(graph: &mut Graph) -> Result<()> {
     replace_values(graph, |graph, node| {
-        Layer::of(graph, node)
+        ConvNode::of(graph, node)
             .and_then(|layer| with_projection(graph, layer))
             .map_or(Ok(None), |it| it.build(graph))
     })?;
     replace_values(graph, |graph, node| {
-        let depthwise = Layer::of(graph, node).filter(Layer::is_depthwise);
+        let depthwise = ConvNode::of(graph, node).filter(ConvNode::is_depthwise);
         let block = depthwise.map(|depthwise| Block::around(graph, depthwise, None));
         block.filter(|block| block.expand.is_some()).map_or(Ok(None), |block| block.build(graph))
     })
 }
 
-fn with_projection<'a>(graph: &'a Rewriter, project: Layer<'a>) -> Option<Block<'a>> {
-    let depthwise = project.source(graph).filter(Layer::is_depthwise)?;
+fn with_projection<'a>(graph: &'a Rewriter, project: ConvNode<'a>) -> Option<Block<'a>> {
+    let depthwise = project.source(graph).filter(ConvNode::is_depthwise)?;
     project.is_pointwise().then(|| Block::around(graph, depthwise, Some(project)))
 }
 
 /// A convolution of `f32` images with constant weights of its own.
 #[derive(Clone, Copy)]
-struct Layer<'a> {
+struct ConvNode<'a> {
     conv: &'a Conv,
     inputs: &'a [Value],
     /// The shape of the weights.
     shape: [usize; 4],
 }
 
-impl<'a> Layer<'a> {
+impl<'a> ConvNode<'a> {
     fn of(graph: &Rewriter, node: &'a Node) -> Option<Self> {
         let (conv, inputs) = (node.downcast::<Conv>()?, &node.inputs[..]);
         // Joining shared weights would pack them twice.
@@ -73,14 +73,14 @@ impl<'a> Layer<'a> {
 }
 
 struct Block<'a> {
-    expand: Option<Layer<'a>>,
-    depthwise: Layer<'a>,
-    project: Option<Layer<'a>>,
+    expand: Option<ConvNode<'a>>,
+    depthwise: ConvNode<'a>,
+    project: Option<ConvNode<'a>>,
 }
 
 impl<'a> Block<'a> {
-    fn around(graph: &'a Rewriter, depthwise: Layer<'a>, project: Option<Layer<'a>>) -> Self {
-        Self { expand: depthwise.source(graph).filter(Layer::can_expand), depthwise, project }
+    fn around(graph: &'a Rewriter, depthwise: ConvNode<'a>, project: Option<ConvNode<'a>>) -> Self {
+        Self { expand: depthwise.source(graph).filter(ConvNode::can_expand), depthwise, project }
     }
 
     fn build(self, graph: &Rewriter) -> Result<Option<Value>> {

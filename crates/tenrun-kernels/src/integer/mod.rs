@@ -44,6 +44,6 @@ mod rows;
 pub use elementwise::{Combination, combine, dequantize, look_up, quantize, quantize_words, range};
 pub use encoding::Encoding;
 pub use operands::{Input, Operands, Output};
-pub use plan::{ConvPlan, ConvPlan as Layer, Method};
+pub use plan::{ConvPlan, Method};
 pub use pooling::pool;
 pub use rows::round_rows;

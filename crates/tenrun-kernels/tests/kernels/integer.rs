@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample;
 use tenrun_kernels::integer::{
-    self, Combination, Encoding, Input, Layer, Method, Operands, Output,
+    self, Combination, ConvPlan, Encoding, Input, Method, Operands, Output,
 };
 use tenrun_kernels::{Cpu, Epilogue, Filter, Pooling, Unary, Window, WindowAxis};
 
@@ -51,12 +51,12 @@ fn check_bytes(exact: &[f64], encoding: Encoding, compute: impl Fn(&Cpu, &mut [u
     });
 }
 
-/// A layer with its window and weights.
+/// A plan with its window and weights.
 struct Case {
     filter: Filter,
     window: Window,
     weights: Vec<i16>,
-    layer: Layer,
+    plan: ConvPlan,
     packed: Vec<u8>,
 }
 
@@ -71,10 +71,10 @@ impl Case {
             Filter { groups, inputs, outputs, kernel: window.axes.map(|axis| axis.kernel) };
         let len = filter.kernel.iter().product::<usize>() * groups * inputs * outputs;
         let weights: Vec<_> = noise(len, 2).iter().map(|x| (x * reach) as i16).collect();
-        let layer = Layer::new(filter, window.axes[2].dilation, method, &weights);
-        let mut packed = vec![0x55; layer.packed_len()];
-        layer.pack(&weights, &mut packed);
-        Self { filter, window, weights, layer, packed }
+        let plan = ConvPlan::new(filter, window.axes[2].dilation, method, &weights);
+        let mut packed = vec![0x55; plan.packed_len()];
+        plan.pack(&weights, &mut packed);
+        Self { filter, window, weights, plan, packed }
     }
 
     fn input_len(&self) -> usize {
@@ -101,8 +101,8 @@ impl Case {
     fn run(&self, cpu: &Cpu, input: Input, scales: &[f32], epilogue: Epilogue, output: Output) {
         let operands =
             Operands { window: &self.window, input, packed: &self.packed, scales, epilogue };
-        let mut scratch = noise(self.layer.scratch_len(cpu, &self.window), 9);
-        self.layer.run(cpu, &operands, &mut scratch, output);
+        let mut scratch = noise(self.plan.scratch_len(cpu, &self.window), 9);
+        self.plan.run(cpu, &operands, &mut scratch, output);
     }
 
     fn check_floats(&self, input: Input, expected: &[f64], tolerance: f64) {
@@ -321,14 +321,14 @@ proptest! {
 #[test]
 fn sums_of_16_bit_levels_outgrow_32_bits() {
     let mut case = Case::new(Method::Words, [1, 1000, 1], Window::of_rows(1), 1.0);
-    case.layer.pack(&[-255; 1000], &mut case.packed);
+    case.plan.pack(&[-255; 1000], &mut case.packed);
     case.check_floats(Input::Words(&[i16::MIN; 1000], 1.0), &[32768.0 * 255.0 * 1000.0], 0.0);
 }
 
 #[test]
 fn a_row_of_floats_keeps_its_own_scale_and_its_nan() {
     let mut case = Case::new(Method::Words, [1, 1, 1], Window::of_rows(4), 1.0);
-    case.layer.pack(&[2], &mut case.packed);
+    case.plan.pack(&[2], &mut case.packed);
     let floats = [0.0, f32::NAN, 255.0 * 1024.0, 255.0 / 1024.0];
     case.check_floats(Input::RoundedFloats(&floats), &floats.map(|x| f64::from(2.0 * x)), 0.0);
 }

@@ -7,14 +7,14 @@ use tenrun_kernels::{
 
 use crate::support::{at_every_level, cases, noise};
 
-struct Layer {
+struct OwnedStage {
     convolution: Convolution,
     window: Window,
     packed: Vec<f32>,
     bias: Vec<f32>,
 }
 
-impl Layer {
+impl OwnedStage {
     /// A square kernel with the padding that keeps the size at stride 1.
     fn new(cpu: &Cpu, input: [usize; 3], filter: Filter, stride: usize) -> Self {
         let (kernel, [batch, height, width]) = (filter.kernel[1], input);
@@ -86,13 +86,13 @@ proptest! {
         let expansion = expansion.filter(|&(side, _)| side == 1 || inputs < 8);
         let input = noise(image.iter().product::<usize>() * expansion.map_or(channels, |_| inputs), 1);
         at_every_level(|cpu| {
-            let expand = expansion.map(|(side, stride)| Layer::new(cpu, image, filter(1, inputs, channels, side), stride));
-            let expanded = expand.as_ref().map_or(image, Layer::output);
-            let depthwise = Layer::new(cpu, expanded, filter(channels, 1, 1, side), stride);
-            let project = outputs.map(|outputs| Layer::new(cpu, depthwise.output(), filter(1, channels, outputs, 1), 1));
+            let expand = expansion.map(|(side, stride)| OwnedStage::new(cpu, image, filter(1, inputs, channels, side), stride));
+            let expanded = expand.as_ref().map_or(image, OwnedStage::output);
+            let depthwise = OwnedStage::new(cpu, expanded, filter(channels, 1, 1, side), stride);
+            let project = outputs.map(|outputs| OwnedStage::new(cpu, depthwise.output(), filter(1, channels, outputs, 1), 1));
             let last = project.as_ref().unwrap_or(&depthwise);
             let residual = noise(last.output_len(), 4);
-            let residual_of = |layer: &Layer| (has_residual && std::ptr::eq(layer, last)).then_some(&residual[..]);
+            let residual_of = |layer: &OwnedStage| (has_residual && std::ptr::eq(layer, last)).then_some(&residual[..]);
 
             let layers = expand.iter().chain([&depthwise]).chain(&project);
             let expected = layers.fold(input.clone(), |x, layer| layer.run(cpu, &x, residual_of(layer)));

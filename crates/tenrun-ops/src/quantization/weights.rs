@@ -1,4 +1,4 @@
-use tenrun_kernels::integer::{Input, Layer, Method, Operands, Output};
+use tenrun_kernels::integer::{ConvPlan, Input, Method, Operands, Output};
 use tenrun_kernels::{Epilogue, Filter, Window as Course};
 
 use crate::Overhang;
@@ -89,7 +89,7 @@ pub struct IntegerWeights {
     pub shape: Shape,
     /// The number of output channels.
     pub channels: usize,
-    layer: Layer,
+    plan: ConvPlan,
     packed: Tensor,
 }
 
@@ -119,15 +119,15 @@ impl IntegerWeights {
                 piece.iter_mut().for_each(|weight| *weight -= zero_point)
             })?;
         }
-        let layer = match input {
+        let plan = match input {
             DType::I8 | DType::U8 => {
-                Layer::for_bytes(&context.cpu(), filter, product.dilation(), centred)
+                ConvPlan::for_bytes(&context.cpu(), filter, product.dilation(), centred)
             }
-            _ => Layer::new(filter, product.dilation(), Method::Words, centred),
+            _ => ConvPlan::new(filter, product.dilation(), Method::Words, centred),
         };
-        let mut packed = Tensor::zeros(DType::U8, [layer.packed_len()])?;
-        layer.pack(centred, packed.as_mut_slice()?);
-        Ok(Self { channels: shape[product.output_axis()], shape, layer, packed })
+        let mut packed = Tensor::zeros(DType::U8, [plan.packed_len()])?;
+        plan.pack(centred, packed.as_mut_slice()?);
+        Ok(Self { channels: shape[product.output_axis()], shape, plan, packed })
     }
 
     /// The course over an input of shape `x`, and the shape of the product.
@@ -159,7 +159,7 @@ impl IntegerWeights {
     ) -> Result<()> {
         let operands =
             Operands { window, input, packed: self.packed.as_bytes()?, scales, epilogue };
-        let len = self.layer.scratch_len(&context.cpu(), window);
-        context.with_scratch(len, |cpu, scratch| self.layer.run(cpu, &operands, scratch, output))
+        let len = self.plan.scratch_len(&context.cpu(), window);
+        context.with_scratch(len, |cpu, scratch| self.plan.run(cpu, &operands, scratch, output))
     }
 }

@@ -12,14 +12,15 @@ use crate::operators::QuantizedLayer;
 use tenrun_optimize::matching::{Matching, as_binary, either_order};
 
 pub fn form(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
-    let layer = Layer::of_floats(graph, node).or_else(|| Layer::of_sums(graph, node));
+    let layer =
+        QuantizedNode::of_floats(graph, node).or_else(|| QuantizedNode::of_sums(graph, node));
     layer.filter(|layer| layer.has_kernel(graph)).map(|layer| layer.build(graph)).transpose()
 }
 
 pub fn absorb(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
     let layer = match (node.downcast::<Unary>(), as_binary(node)) {
         (Some(&activation), _) if activation.kernel().is_some() => {
-            Layer::open(graph, node.inputs[0]).map(|mut layer| {
+            QuantizedNode::open(graph, node.inputs[0]).map(|mut layer| {
                 layer.operator.activation = activation;
                 layer
             })
@@ -32,12 +33,12 @@ pub fn absorb(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
 }
 
 /// A [`QuantizedLayer`] and its inputs.
-pub struct Layer {
+pub struct QuantizedNode {
     pub operator: QuantizedLayer,
     pub inputs: Vec<Value>,
 }
 
-impl Layer {
+impl QuantizedNode {
     /// The layer that makes `value` in float, if nothing else reads that.
     pub fn making(graph: &Rewriter, value: Value) -> Option<Self> {
         let (operator, inputs) = graph.solely_made_by::<QuantizedLayer>(value)?;
@@ -135,9 +136,9 @@ fn one(graph: &Rewriter) -> Value {
 }
 
 /// The layer that makes one operand, with the other as its bias or residual.
-fn with_addend(graph: &Rewriter, operands: [Value; 2]) -> Result<Option<Layer>> {
+fn with_addend(graph: &Rewriter, operands: [Value; 2]) -> Result<Option<QuantizedNode>> {
     let found = either_order(operands, |result, addend| {
-        let layer = Layer::open(graph, result)?;
+        let layer = QuantizedNode::open(graph, result)?;
         let is_bias = graph
             .vector_beside(addend, result)
             .is_some_and(|len| len == 1 || len == layer.channels(graph));
@@ -163,10 +164,10 @@ fn is_constant(graph: &Rewriter, value: Value) -> bool {
 }
 
 /// The layer that makes one operand, with the other as a factor of each channel's scale.
-fn with_factor(graph: &Rewriter, operands: [Value; 2]) -> Result<Option<Layer>> {
+fn with_factor(graph: &Rewriter, operands: [Value; 2]) -> Result<Option<QuantizedNode>> {
     let found = either_order(operands, |result, factor| {
-        let layer =
-            Layer::open(graph, result).filter(|it| it.inputs.len() == QuantizedLayer::BIAS)?;
+        let layer = QuantizedNode::open(graph, result)
+            .filter(|it| it.inputs.len() == QuantizedLayer::BIAS)?;
         let fits = graph
             .length_beside(factor, result)
             .is_some_and(|len| len == 1 || len == layer.channels(graph));

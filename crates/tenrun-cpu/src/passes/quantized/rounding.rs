@@ -7,7 +7,7 @@ use tenrun_kernels::integer::{Combination, Encoding};
 use tenrun_ops::*;
 use tenrun_tensor::DType;
 
-use super::layers::Layer;
+use super::layers::QuantizedNode;
 use super::levels::{bytes_behind, dequantized, encoding};
 use super::table::tabulate;
 use crate::operators::{QuantizedBinary, QuantizedLayer, QuantizedPool};
@@ -43,7 +43,7 @@ impl Rounding<'_> {
         if let Some(bytes) = tabulate(graph, x, [self.scale, self.zero_point])? {
             return Ok(Some(bytes));
         }
-        if let Some(mut layer) = Layer::making(graph, x)
+        if let Some(mut layer) = QuantizedNode::making(graph, x)
             && layer
                 .operator
                 .can_give_bytes(graph.dtype(layer.inputs[QuantizedLayer::X]), layer.inputs.len())

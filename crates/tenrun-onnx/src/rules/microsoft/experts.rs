@@ -10,7 +10,7 @@ pub fn rules() -> Rules {
 }
 
 /// One layer of all the experts.
-struct Layer {
+struct ExpertWeights {
     /// How the weights are quantized, if they are.
     matrix: Option<BlockedMatrix>,
     /// Each operand after the input, for each expert.
@@ -22,7 +22,7 @@ fn of_floats(node: &Node) -> Result<Value> {
     refuse_third_layer(node, 6..8)?;
     let layer = |weights: usize| {
         let operands = [node.widen(node.input(weights)?)?];
-        Layer::new(node, None, &operands, node.optional(weights + 1))
+        ExpertWeights::new(node, None, &operands, node.optional(weights + 1))
     };
     let normalizes = node.get_or("normalize_routing_weights", false)?;
     mix(node, [layer(2)?, layer(4)?], route(node, normalizes, None)?)
@@ -53,7 +53,12 @@ fn refuse_third_layer(node: &Node, mut at: impl Iterator<Item = usize>) -> Resul
 }
 
 /// The levels are the input at `first`, and the scales and the biases follow it.
-fn quantized_layer(node: &Node, first: usize, zeros: usize, own_bits: &str) -> Result<Layer> {
+fn quantized_layer(
+    node: &Node,
+    first: usize,
+    zeros: usize,
+    own_bits: &str,
+) -> Result<ExpertWeights> {
     let bits = node.get_or(own_bits, node.get_or("expert_weight_bits", 4usize)?)?;
     let levels = node.input(first)?;
     let (2 | 4 | 8, Some(columns), Some(bytes @ ..0x1000_0000)) =
@@ -87,10 +92,10 @@ fn quantized_layer(node: &Node, first: usize, zeros: usize, own_bits: &str) -> R
             count as i64,
         )?)?);
     }
-    Layer::new(node, Some(matrix), &operands, node.optional(first + 2))
+    ExpertWeights::new(node, Some(matrix), &operands, node.optional(first + 2))
 }
 
-impl Layer {
+impl ExpertWeights {
     fn new(
         node: &Node,
         matrix: Option<BlockedMatrix>,
@@ -137,7 +142,11 @@ fn route(node: &Node, normalizes: bool, weights: Option<Value>) -> Result<[Value
     Ok([chosen, if normalizes { node.div(shares, total()?)? } else { shares }])
 }
 
-fn mix(node: &Node, [first, second]: [Layer; 2], [chosen, shares]: [Value; 2]) -> Result<Value> {
+fn mix(
+    node: &Node,
+    [first, second]: [ExpertWeights; 2],
+    [chosen, shares]: [Value; 2],
+) -> Result<Value> {
     let count = first.operands[0].len();
     node.widened(|x| {
         let rows =

@@ -17,7 +17,7 @@ const PROJECTION: usize = 15;
 
 /// One direction of a layer. The numbers are positions among the node's inputs.
 #[derive(Clone, Copy)]
-struct Layer<'a> {
+struct LstmInputs<'a> {
     node: &'a Node<'a>,
     cell: Lstm,
     input: usize,
@@ -35,13 +35,14 @@ pub fn one_step(node: &Node) -> Result<Vec<Value>> {
         return basic(node);
     }
     Ok(vec![
-        Layer::new(node, it.activation, [it.cell_clip, it.projection_clip]).lower(Walk::OneStep)?,
+        LstmInputs::new(node, it.activation, [it.cell_clip, it.projection_clip])
+            .lower(Walk::OneStep)?,
     ])
 }
 
 pub fn unidirectional(node: &Node) -> Result<Value> {
     let it: options::UnidirectionalSequenceLstm = node.options()?;
-    let layer = Layer::new(node, it.activation, [it.cell_clip, it.projection_clip]);
+    let layer = LstmInputs::new(node, it.activation, [it.cell_clip, it.projection_clip]);
     layer.lower(Walk::Forwards { time_major: it.time_major })
 }
 
@@ -49,10 +50,11 @@ pub fn bidirectional(node: &Node) -> Result<Vec<Value>> {
     const AUXILIARY: usize = 39;
     let it: options::BidirectionalSequenceLstm = node.options()?;
     let auxiliary = |first| has_group(node, first).then_some((AUXILIARY, first));
-    let plain = Layer::new(node, it.activation, [it.cell_clip, it.projection_clip]);
-    let forward = Layer { state: 35, norms: None, auxiliary: auxiliary(40), ..plain };
+    let plain = LstmInputs::new(node, it.activation, [it.cell_clip, it.projection_clip]);
+    let forward = LstmInputs { state: 35, norms: None, auxiliary: auxiliary(40), ..plain };
     let input = backward_input(node, AUXILIARY, 41);
-    let backward = Layer { input, weights: 18, state: 37, auxiliary: auxiliary(44), ..forward };
+    let backward =
+        LstmInputs { input, weights: 18, state: 37, auxiliary: auxiliary(44), ..forward };
     let forward = forward.lower(Walk::Forwards { time_major: it.time_major })?;
     let backward = backward.lower(Walk::Backwards { time_major: it.time_major })?;
     merged(node, [forward, backward], it.merge_outputs)
@@ -80,7 +82,7 @@ fn basic(node: &Node) -> Result<Vec<Value>> {
     Ok(vec![hidden, cell, joined, sums])
 }
 
-impl<'a> Layer<'a> {
+impl<'a> LstmInputs<'a> {
     fn new(node: &'a Node<'a>, Activation(function): Activation, clips: [f32; 2]) -> Self {
         let [memory_clip, projection_clip] = clips.map(|bound| (bound > 0.0).then_some(bound));
         let (candidate, output) = (function.into(), function.into());
