@@ -5,10 +5,10 @@ use tenrun_graph::{Constant, Context, Fact, Result, unsupported};
 use tenrun_kernels::{ConvMethod, Convolution, Cpu};
 use tenrun_ops::internals::{KERNEL_AXES, PackedFilter, kernel_window, multiply_adds};
 use tenrun_ops::{Conv, ConvTranspose, Overhang, Window};
-use tenrun_optimize::narrow_form;
 use tenrun_tensor::{DType, Shape, Tensor, bf16, f16, match_types};
 
 use super::Weighted;
+use super::width::narrow_form;
 
 /// The `weights` of a convolution in float32, packed for `layout`.
 pub fn filter(

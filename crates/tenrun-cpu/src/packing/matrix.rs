@@ -9,8 +9,9 @@ use tenrun_graph::backend::WeightStore;
 use tenrun_graph::{Constant, Identity, Result, unsupported};
 use tenrun_kernels::{Cpu, Matrix};
 use tenrun_ops::Transpose;
-use tenrun_optimize::narrow_form;
 use tenrun_tensor::{DType, Tensor, bf16, f16, match_types};
+
+use super::width::narrow_form;
 
 /// About how many weights are read from the file at a time.
 const PIECE: usize = 1 << 16;

@@ -5,6 +5,7 @@ pub mod conv;
 mod dense;
 pub mod matrix;
 mod recurrent;
+mod width;
 
 use std::fmt::Debug;
 use std::ops::Range;
