@@ -4,11 +4,11 @@ use tenrun_graph::{Error, Extent, Port, Result, ensure, invalid, unsupported};
 use tenrun_image::Image;
 use tenrun_tensor::{DType, Shape, Tensor};
 
-use super::column::Column;
-use super::loading::flatten;
-use super::record::{Feature, Key, Record, shorten};
-use super::reshape::fit;
-use super::scorer::Scorer;
+use crate::error::flatten;
+use crate::names::{Key, shorten};
+use crate::record::{Column, Feature, Record};
+use crate::reshape::fit;
+use crate::setup::Setup;
 
 pub struct Binding {
     pub port: Port,
@@ -25,11 +25,11 @@ pub struct Binding {
 
 impl Binding {
     /// Matches the signature's inputs to the features of a first record.
-    pub fn all(scorer: &Scorer, record: &Record, kept: &[Key]) -> Result<Vec<Self>> {
-        let (inputs, mut bindings) = (&scorer.signature.inputs, Vec::new());
+    pub fn all(setup: &Setup, record: &Record, kept: &[Key]) -> Result<Vec<Self>> {
+        let (inputs, mut bindings) = (&setup.signature.inputs, Vec::new());
         let has_one_input = inputs.iter().filter(|port| port.default.is_none()).count() == 1;
         for port in inputs {
-            let mapped = scorer.options.map.iter().find(|(input, _)| *input == port.name);
+            let mapped = setup.options.map.iter().find(|(input, _)| *input == port.name);
             let own = if mapped.is_none() { record.key(&port.name)? } else { None };
             let is_by_position = mapped.is_none() && own.is_none() && record.is_table();
             let keys = match (mapped, own) {
@@ -47,7 +47,7 @@ impl Binding {
                 record.describe()
             );
             let takes_several = is_by_position && keys.len() > 1;
-            let binding = Self::new(scorer, port, keys, record).map_err(|error| {
+            let binding = Self::new(setup, port, keys, record).map_err(|error| {
                 let advice = "all columns go to the only input, unless `keep` sets some aside";
                 let is_text = takes_several && error.to_string().ends_with("not a plain number");
                 if is_text { invalid!("{error}; {advice}") } else { error }
@@ -58,7 +58,7 @@ impl Binding {
         Ok(bindings)
     }
 
-    fn new(scorer: &Scorer, port: &Port, keys: Vec<Key>, record: &Record) -> Result<Self> {
+    fn new(setup: &Setup, port: &Port, keys: Vec<Key>, record: &Record) -> Result<Self> {
         if port.dtype == DType::Variant {
             return Err(unsupported!("input {port} is no tensor, so no feature can fill it"));
         }
@@ -84,7 +84,7 @@ impl Binding {
                 sizes => sizes.map(|sizes| sizes[1..].to_vec()),
             },
         };
-        let fits = |binding: &Self| binding.read(scorer, record, &mut binding.column());
+        let fits = |binding: &Self| binding.read(setup, record, &mut binding.column());
         // Under a free first axis, twice the values are far likelier a mistake than two frames.
         let may_be_whole = !matches!(whole.sizes.as_deref(), Some([None, _, ..]));
         match fits(&batched) {
@@ -117,10 +117,10 @@ impl Binding {
     }
 
     /// Adds a record to `column` as its next row.
-    pub fn read(&self, scorer: &Scorer, record: &Record, column: &mut Column) -> Result<()> {
+    pub fn read(&self, setup: &Setup, record: &Record, column: &mut Column) -> Result<()> {
         let mut own = None;
         for key in &self.keys {
-            let shape = self.extend(scorer, record.get(key)?, column);
+            let shape = self.extend(setup, record.get(key)?, column);
             let shape = shape.and_then(|shape| self.check_missing(column).map(|()| shape));
             own = shape.map_err(|error| error.at(key))?.filter(|_| self.keys.len() == 1);
         }
@@ -130,7 +130,7 @@ impl Binding {
 
     /// Adds all rows of a block at once. It fails if they differ in shape, or if any is bad.
     #[cfg(feature = "parquet")]
-    pub fn read_block(&self, block: &super::arrow::Block, column: &mut Column) -> Result<()> {
+    pub fn read_block(&self, block: &crate::arrow::Block, column: &mut Column) -> Result<()> {
         let values = block.join(&self.keys, self.dtype, &mut column.missing)?;
         self.check_missing(column)?;
         column.extend_tensor(&values)?;
@@ -153,7 +153,7 @@ impl Binding {
         }
     }
 
-    fn extend(&self, scorer: &Scorer, feature: &Feature, to: &mut Column) -> Result<Option<Shape>> {
+    fn extend(&self, setup: &Setup, feature: &Feature, to: &mut Column) -> Result<Option<Shape>> {
         let Some(file) = feature.bytes().filter(|_| self.dtype != DType::String) else {
             return to.extend(feature);
         };
@@ -161,7 +161,7 @@ impl Binding {
         if let Some([batch, _, _, _]) = port.shape.as_deref_mut() {
             *batch = Extent::Any;
         }
-        let pixels = scorer.model.fit_image(&port, &Image::decode(file)?, &scorer.options.images);
+        let pixels = setup.model.fit_image(&port, &Image::decode(file)?, &setup.options.images);
         let pixels = pixels.map_err(flatten)?;
         to.extend_tensor(&pixels)?;
         Ok(Some(pixels.shape().clone()))

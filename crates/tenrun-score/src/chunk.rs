@@ -1,48 +1,16 @@
 //! Consecutive records, still undecoded: what travels from the reader to a worker.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use tenrun_graph::{Error, Result};
 
-use super::record::Encoding;
-use super::source::Source;
+use crate::origin::{Encoding, Origin, Position};
 
 /// Past this, a chunk ends with its current batch.
 const USUAL_BYTES: usize = 4 << 20;
 /// Past this, it ends even inside a batch.
 const MOST_BYTES: usize = 256 << 20;
-
-/// A file, and what its records are.
-pub struct Origin {
-    pub name: String,
-    pub encoding: Encoding,
-}
-
-impl Origin {
-    fn layout(&self) -> u32 {
-        let text = match &self.encoding {
-            Encoding::Payload(_) | Encoding::JsonLine => String::new(),
-            Encoding::Table { columns, .. } => columns.join("\0"),
-            Encoding::Array { dtype, shape } => format!("{dtype}{shape}"),
-            Encoding::Image { name } => name.clone(),
-        };
-        crc32c::crc32c(text.as_bytes())
-    }
-}
-
-/// Where a record lies in its file.
-#[derive(Clone, Copy)]
-pub enum Position {
-    /// From 0, as `tenrun records` counts.
-    Record(u64),
-    /// From 1, as editors count.
-    Line(u64),
-    /// For a shard that starts inside a text file, and so does not know its line numbers.
-    Byte(u64),
-    WholeFile,
-}
 
 /// The rows of a batch, and of a chunk, which is a whole number of batches.
 #[derive(Clone, Copy)]
@@ -58,7 +26,7 @@ pub struct Chunk {
     origins: Vec<Arc<Origin>>,
     /// Rows of Parquet or Arrow, which stay in columns. A chunk that has them has no entries.
     #[cfg(feature = "parquet")]
-    pub block: Option<super::arrow::Block>,
+    pub block: Option<crate::arrow::Block>,
     /// The most records that it takes.
     pub room: usize,
 }
@@ -74,22 +42,15 @@ impl Chunk {
         Self { bytes: Vec::with_capacity(bytes), ..Self::default() }
     }
 
-    /// Reads at most `limit` records, and says whether more may follow. They stay after an error.
-    pub fn fill(&mut self, source: &mut dyn Source, size: ChunkSize, limit: u64) -> Result<bool> {
-        let is_large = |chunk: &Self| match chunk.bytes.len() {
+    /// Whether it has taken enough memory to end here, even if it has room for more records.
+    pub fn is_large(&self, batch: usize) -> bool {
+        match self.bytes.len() {
             #[cfg(feature = "parquet")]
-            _ if chunk.block.is_some() => true,
+            _ if self.block.is_some() => true,
             ..USUAL_BYTES => false,
             MOST_BYTES.. => true,
-            _ => chunk.len().is_multiple_of(size.batch),
-        };
-        self.room = limit.min(size.rows as u64) as usize;
-        while self.len() < self.room && !is_large(self) {
-            if !source.read_into(self)? {
-                return Ok(false);
-            }
+            _ => self.len().is_multiple_of(batch),
         }
-        Ok(true)
     }
 
     /// Adds bytes, which [`push`](Self::push) then makes a record.
@@ -159,16 +120,5 @@ impl Chunk {
         }
         let Entry { origin, position, .. } = &self.entries[index];
         error.at(format_args!("{}{position}", self.origins[*origin].name))
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Record(number) => write!(f, ", record {number}"),
-            Self::Line(number) => write!(f, ", line {number}"),
-            Self::Byte(offset) => write!(f, ", byte {offset}"),
-            Self::WholeFile => Ok(()),
-        }
     }
 }

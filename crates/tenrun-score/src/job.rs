@@ -6,18 +6,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tenrun_graph::{Result, ensure, invalid, unsupported};
+use tenrun_loader::{Loader, ModelSource};
 use tenrun_recordio::Input;
+use tenrun_runner::Error;
 
-use super::checkpoint::{Checkpoint, Identity, Progress, Settings};
-use super::encode::OutputEncoding;
-use super::loading::{self, LoadedModel};
-use super::output::{self, EarlierAttempt, PartialFile, Paths, Stream};
-use super::run::Run;
-use super::scorer::Scorer;
-use super::source::{Data, Listing, Reader};
-use super::summary::Notices;
-use super::{Event, Options, OutputFormat, Summary};
-use crate::{Error, Loader, ModelSource};
+use crate::checkpoint::{Checkpoint, Identity, Progress, Settings};
+use crate::loading::{self, LoadedModel};
+use crate::options::Options;
+use crate::output::{self, EarlierAttempt, PartialFile, Paths, Stream};
+use crate::output_format::{OutputEncoding, OutputFormat};
+use crate::run::Run;
+use crate::scorer::Scorer;
+use crate::setup::Setup;
+use crate::source::{Data, Listing, Reader};
+use crate::summary::{Event, Notices, Summary};
 
 /// A model, a dataset, and how to score one with the other.
 ///
@@ -66,7 +68,7 @@ impl Job {
     /// A job that fails before its first row gives the epoch back, if it can.
     #[cfg(unix)]
     pub fn from_pipe(model: impl Into<ModelSource>, channel: tenrun_recordio::PipeChannel) -> Self {
-        Self::of(model.into(), Data::Pipe(super::source::pipe::Piped::Channel(channel)))
+        Self::of(model.into(), Data::Pipe(crate::source::pipe::Piped::Channel(channel)))
     }
 
     fn of(model: ModelSource, data: Data) -> Self {
@@ -161,8 +163,8 @@ impl Job {
         inspect(&listing, &model)?;
         // Classes are ranked, and their scores given, as real numbers.
         self.options.dequantize |= self.options.top.is_some() || !self.options.labels.is_empty();
-        let scorer = Scorer::new(model, self.options, encoding, notices, self.skip_bad_records)?;
-        Ok(Run { scorer: Arc::new(scorer), listing, threads: self.threads })
+        let setup = Setup::new(model, self.options, encoding, notices, self.skip_bad_records)?;
+        Ok(Run { scorer: Arc::new(Scorer::new(setup)), listing, threads: self.threads })
     }
 }
 

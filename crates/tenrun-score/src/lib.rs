@@ -4,15 +4,20 @@
 #[cfg(feature = "parquet")]
 mod arrow;
 mod binding;
+mod cell;
 mod checkpoint;
 mod chunk;
-mod column;
 mod encode;
+mod error;
+mod input_format;
 mod job;
 mod json_words;
 mod loading;
+mod names;
 mod options;
+mod origin;
 mod output;
+mod output_format;
 mod pipeline;
 mod plan;
 mod record;
@@ -20,27 +25,18 @@ mod reshape;
 mod rows;
 mod run;
 mod scorer;
+mod setup;
 mod sharing;
 mod source;
 mod summary;
 
-pub use encode::OutputFormat;
+pub use input_format::InputFormat;
 pub use job::Job;
 pub use options::Options;
-pub use source::InputFormat;
+pub use output_format::OutputFormat;
 pub use summary::{Event, Summary};
 pub use tenrun_image as image;
 pub use tenrun_loader::{Loader, Model, ModelSource};
 pub use tenrun_recordio as records;
 pub use tenrun_runner::Error;
 pub use tenrun_tensor::{CancelToken, ErrorKind, Interrupt, Limits};
-
-/// An error of the system, with what was being done.
-fn io_error(doing: impl std::fmt::Display, cause: impl std::fmt::Display) -> tenrun_graph::Error {
-    tenrun_graph::Error::new(crate::ErrorKind::Io, format_args!("{doing}: {cause}"))
-}
-
-#[cfg(not(feature = "parquet"))]
-fn no_parquet() -> tenrun_graph::Error {
-    tenrun_graph::unsupported!("Parquet and Arrow need a build with the feature parquet")
-}

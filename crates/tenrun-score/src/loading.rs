@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use crc32c::Crc32cWriter;
-use tenrun_graph::Error;
 use tenrun_io::{Blob, ModelFile};
+use tenrun_loader::{Loader, Model};
 use tenrun_tensor::Budget;
 
-use super::io_error;
-use crate::{Loader, Model};
+use crate::error::{flatten, io_error};
 
 pub struct LoadedModel {
     pub model: Model,
@@ -66,9 +65,4 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         let files = [main].into_iter().chain(siblings.into_values()).collect();
         Ok(LoadedModel { model, name, files, paths, budget: Budget::current() })
     })
-}
-
-/// The runner's error as the kind of error that can be given a place.
-pub fn flatten(error: crate::Error) -> Error {
-    Error::new(error.kind(), error)
 }

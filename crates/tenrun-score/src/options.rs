@@ -3,9 +3,10 @@ use std::num::NonZeroUsize;
 use tenrun_image::Preprocessing;
 use tenrun_recordio::{ReadOptions, Shard};
 
-use super::{InputFormat, OutputFormat};
+use crate::input_format::InputFormat;
+use crate::output_format::OutputFormat;
 
-/// What a [`Job`](super::Job) reads, computes and writes.
+/// What a [`Job`](crate::Job) reads, computes and writes.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {

@@ -8,12 +8,12 @@ use std::time::Duration;
 use tenrun_graph::{Error, Result, ensure};
 use tenrun_tensor::{CancelToken, ErrorKind, Interrupt};
 
-use super::checkpoint::Mark;
-use super::chunk::Chunk;
-use super::io_error;
-use super::scorer::{Scored, Scorer};
-use super::source::Listing;
-use super::summary::EmptyRows;
+use crate::checkpoint::Mark;
+use crate::chunk::Chunk;
+use crate::error::io_error;
+use crate::scorer::{Scored, Scorer};
+use crate::source::Listing;
+use crate::summary::EmptyRows;
 
 const MOST_THREADS: usize = 1024;
 /// How long the caller waits between looks at its interrupt.
@@ -82,7 +82,7 @@ fn spawn<T: Send + 'static>(
     work: impl FnOnce(&Scorer) -> T + Send + 'static,
 ) -> Result<JoinHandle<T>> {
     let (scorer, interrupt) = (scorer.clone(), Interrupt::on(stop.clone()));
-    let limited = move || interrupt.scope(|| scorer.budget.scope(|| work(&scorer)));
+    let limited = move || interrupt.scope(|| scorer.setup.budget.scope(|| work(&scorer)));
     let thread = thread::Builder::new().name(name.into()).spawn(limited);
     thread.map_err(|cause| io_error("cannot start a thread", cause))
 }
@@ -116,8 +116,8 @@ fn read(
 ) -> Result<EmptyRows> {
     const CHANGED: &str = "cannot resume: the data has changed in the part that is already scored, \
         is read with other options, or is cut into other shards; start again with `restart`";
-    let listed_total = scorer.options.shard.map(|_| data.divided_total());
-    let mut source = data.open(scorer.request(), scorer.chunk_size)?;
+    let listed_total = scorer.setup.options.shard.map(|_| data.divided_total());
+    let mut source = data.open(scorer.setup.request(), scorer.setup.chunk_size)?;
     let divided_total = listed_total.map_or(0, |listed| source.divided_total().unwrap_or(listed));
     let (mut read, mut size_hint) = (Mark::start(divided_total), 0);
     loop {
@@ -125,7 +125,7 @@ fn read(
         let repeats = start.records.saturating_sub(read.records);
         let limit = if repeats > 0 { repeats } else { u64::MAX };
         let mut chunk = Chunk::with_capacity(size_hint);
-        let has_more = chunk.fill(&mut *source, scorer.chunk_size, limit);
+        let has_more = source.fill(&mut chunk, scorer.setup.chunk_size, limit);
         size_hint = chunk.bytes().len();
         read = read.after(&chunk);
         let is_past_start = repeats > 0 && read.records >= start.records;

@@ -5,13 +5,13 @@ use std::cmp::Ordering;
 use tenrun_graph::{Extent, Port, Result, ensure};
 use tenrun_tensor::{DType, Shape, Tensor};
 
-use super::binding::Binding;
-use super::chunk::Chunk;
-use super::column::Column;
-use super::encode::Field;
-use super::loading::flatten;
-use super::record::{Key, Record};
-use super::scorer::Scorer;
+use crate::binding::Binding;
+use crate::chunk::Chunk;
+use crate::encode::Field;
+use crate::error::flatten;
+use crate::names::Key;
+use crate::record::{Column, Record};
+use crate::setup::Setup;
 
 /// How records become a model's inputs.
 pub struct Reading {
@@ -27,20 +27,20 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn new(scorer: &Scorer, chunk: &Chunk, first: usize) -> Result<Self> {
+    pub fn new(setup: &Setup, chunk: &Chunk, first: usize) -> Result<Self> {
         let mut record = Record::default();
         record.decode(chunk, first)?;
-        let kept = scorer.options.keep.iter().map(|(_, feature)| record.require(feature));
+        let kept = setup.options.keep.iter().map(|(_, feature)| record.require(feature));
         let kept = kept.collect::<Result<Vec<_>>>()?;
-        let inputs = Binding::all(scorer, &record, &kept)?;
+        let inputs = Binding::all(setup, &record, &kept)?;
         #[cfg(feature = "parquet")]
-        let is_copied = chunk.block.is_some() && scorer.encoding.format.is_columnar();
+        let is_copied = chunk.block.is_some() && setup.encoding.format.is_columnar();
         #[cfg(not(feature = "parquet"))]
         let is_copied = false;
         let (kept, copied) = if is_copied { (Vec::new(), kept) } else { (kept, Vec::new()) };
         let declared = inputs.iter().filter_map(|input| input.batch_extent()?.fixed()).max();
         // TFLite lets a declared size of 1 be changed, and many such models then work.
-        let is_asked = scorer.options.batch.is_some_and(|rows| rows.get() > 1);
+        let is_asked = setup.options.batch.is_some_and(|rows| rows.get() > 1);
         let takes_batches =
             inputs.iter().all(|it| it.is_batched) && (declared != Some(1) || is_asked);
         Ok(Self {
@@ -72,7 +72,7 @@ impl Reading {
 }
 
 pub struct Rows<'a> {
-    scorer: &'a Scorer,
+    setup: &'a Setup,
     reading: &'a Reading,
     chunk: &'a Chunk,
     record: Record<'a>,
@@ -88,10 +88,10 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(scorer: &'a Scorer, reading: &'a Reading, chunk: &'a Chunk) -> Self {
+    pub fn new(setup: &'a Setup, reading: &'a Reading, chunk: &'a Chunk) -> Self {
         let columns = reading.inputs.iter().map(Binding::column).collect();
         let (record, indices, kept, is_ragged, missing) = Default::default();
-        Self { scorer, reading, chunk, record, indices, columns, kept, is_ragged, missing }
+        Self { setup, reading, chunk, record, indices, columns, kept, is_ragged, missing }
     }
 
     pub fn len(&self) -> usize {
@@ -139,7 +139,7 @@ impl<'a> Rows<'a> {
     fn decode(&mut self, index: usize) -> Result<()> {
         self.record.decode(self.chunk, index)?;
         for (input, column) in self.reading.inputs.iter().zip(&mut self.columns) {
-            input.read(self.scorer, &self.record, column)?;
+            input.read(self.setup, &self.record, column)?;
         }
         for key in &self.reading.kept {
             self.kept.push(self.record.get(key)?.to_kept().map_err(|error| error.at(key))?);
@@ -172,8 +172,8 @@ impl<'a> Rows<'a> {
 
     /// Calls the model, from its initial state, on rows of one shape.
     pub fn run(&self, rows: &[usize]) -> Result<Vec<Tensor>> {
-        let (Scorer { model, signature, options, .. }, size) =
-            (self.scorer, self.reading.padded(rows.len()));
+        let (Setup { model, signature, options, .. }, size) =
+            (self.setup, self.reading.padded(rows.len()));
         let inputs = self.reading.inputs.iter().zip(&self.columns);
         let inputs = inputs.map(|(it, column)| Ok((&it.port.name, it.tensor(column, rows, size)?)));
         let outputs = model.run_signature(&signature.key, inputs.collect::<Result<Vec<_>>>()?);
@@ -198,11 +198,8 @@ impl<'a> Rows<'a> {
         row_axes: &[bool],
         rows: usize,
     ) -> Result<()> {
-        for ((output, port), _) in outputs
-            .iter()
-            .zip(&self.scorer.signature.outputs)
-            .zip(row_axes)
-            .filter(|(_, has)| **has)
+        for ((output, port), _) in
+            outputs.iter().zip(&self.setup.signature.outputs).zip(row_axes).filter(|(_, has)| **has)
         {
             ensure!(
                 Field::row_count(output) == Some(self.reading.padded(rows)),

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use tenrun_graph::{Result, ensure};
 
-use super::checkpoint::Progress;
-use super::chunk::Chunk;
-use super::output::Output;
-use super::pipeline::Pipeline;
-use super::scorer::Scorer;
-use super::source::{Data, Listing, Request};
-use super::summary::Notices;
-use super::{Event, Options, Summary};
+use crate::checkpoint::Progress;
+use crate::chunk::Chunk;
+use crate::options::Options;
+use crate::output::Output;
+use crate::pipeline::Pipeline;
+use crate::scorer::Scorer;
+use crate::source::{Data, Listing, Request};
+use crate::summary::{Event, Notices, Summary};
 
 pub struct Run {
     pub scorer: Arc<Scorer>,
@@ -30,7 +30,7 @@ impl Run {
     ) -> Result<Summary> {
         let Self { scorer, listing, threads } = self;
         ensure!(
-            start.skipped == 0 || scorer.skips_bad_records,
+            start.skipped == 0 || scorer.setup.skips_bad_records,
             "cannot resume without `skip_bad_records`, which was in use"
         );
         #[cfg(unix)]
@@ -43,11 +43,11 @@ impl Run {
         let mut now = start;
         loop {
             let next = pipeline.next();
-            scorer.notices.take().into_iter().map(Event::Notice).for_each(&mut observe);
+            scorer.setup.notices.take().into_iter().map(Event::Notice).for_each(&mut observe);
             let Some((chunk, scored)) = next? else { break };
             now.skipped += scored.faults.len() as u64;
             for fault in scored.faults {
-                if !scorer.skips_bad_records {
+                if !scorer.setup.skips_bad_records {
                     return Err(fault);
                 }
                 observe(Event::Skipped(fault.into()));
@@ -101,16 +101,17 @@ fn summarize(start: Progress, now: Progress) -> Summary {
 
 /// Readers of Parquet and Arrow want the same columns in each part, so an empty shard needs them.
 fn plan_from_other_shards(scorer: &Scorer, paths: Vec<PathBuf>) -> Result<()> {
-    if scorer.options.shard.is_none() || !scorer.encoding.format.is_columnar() {
+    if scorer.setup.options.shard.is_none() || !scorer.setup.encoding.format.is_columnar() {
         return Ok(());
     }
-    let options = Options { shard: None, ..scorer.options.clone() };
+    let options = Options { shard: None, ..scorer.setup.options.clone() };
     let data = Data::Inputs(paths.into_iter().map(Into::into).collect());
-    scorer.budget.scope(|| {
+    scorer.setup.budget.scope(|| {
         let listing = Listing::new(data, &options, &Notices::default())?;
-        let request = Request::new(&options, &scorer.signature, true, Notices::default());
-        let (mut source, mut chunk) = (listing.open(request, scorer.chunk_size)?, Chunk::default());
-        chunk.fill(&mut *source, scorer.chunk_size, u64::MAX)?;
+        let request = Request::new(&options, &scorer.setup.signature, true, Notices::default());
+        let (mut source, mut chunk) =
+            (listing.open(request, scorer.setup.chunk_size)?, Chunk::default());
+        source.fill(&mut chunk, scorer.setup.chunk_size, u64::MAX)?;
         scorer.plan_from(&chunk).map(drop)
     })
 }

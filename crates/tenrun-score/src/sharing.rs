@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use tenrun_graph::Result;
+use tenrun_loader::Model;
 use tenrun_tensor::Shape;
 
-use super::loading::flatten;
-use crate::Model;
+use crate::error::flatten;
 
 /// Keeps memory flat where rows come in ever new shapes.
 const MOST_REMEMBERED: usize = 1 << 12;

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+use tenrun_runner::Error;
 use tenrun_tensor::printable;
-
-use crate::Error;
 
 /// What a job has done, earlier attempts included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,5 +95,22 @@ impl EmptyRows {
     pub fn add(&mut self, file: &str, line: u64) {
         self.count += 1;
         self.first.get_or_insert_with(|| (file.into(), line));
+    }
+}
+
+/// The values that were read or written as something else. Checkpoints store it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub missing: u64,
+    pub escaped_cells: u64,
+    pub not_finite: u64,
+}
+
+impl Counts {
+    pub fn add(&mut self, more: Self) {
+        self.missing = self.missing.saturating_add(more.missing);
+        self.escaped_cells = self.escaped_cells.saturating_add(more.escaped_cells);
+        self.not_finite = self.not_finite.saturating_add(more.not_finite);
     }
 }

@@ -7,10 +7,11 @@ use arrow_schema::FieldRef;
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_tensor::{ByteString, DType, Element, Tensor};
 
+use super::digest;
 use super::tensors::Conversion;
-use super::{Value, digest};
-use crate::chunk::Origin;
-use crate::record::{Encoding, Key};
+use super::value::Value;
+use crate::names::Key;
+use crate::origin::{Encoding, Origin};
 
 pub struct Block {
     pub origin: Arc<Origin>,

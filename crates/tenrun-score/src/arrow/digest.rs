@@ -4,9 +4,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
-use super::tensors::fixed_width_bytes;
-use super::texts::bytes_of;
-use super::value::{lists_of, without_dictionary};
+use super::arrays::{bytes_of, fixed_width_bytes, lists_of, without_dictionary};
 
 const NULL: u64 = 0x6e75_6c6c_6e75_6c6c;
 

@@ -2,14 +2,14 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{Buffer, NullBuffer};
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use tenrun_graph::{Result, ensure, invalid, unsupported};
 use tenrun_tensor::{ByteString, DType, Shape, Tensor};
 
+use super::arrays::{fixed_width_bytes, lists_of, without_dictionary};
 use super::texts;
-use super::value::{lists_of, without_dictionary};
-use crate::record::{Cell, require_nan};
+use crate::cell::{Cell, require_nan};
 
 const NUMBER_TYPES: [(DataType, DType); 11] = [
     (DataType::Float32, DType::F32),
@@ -27,12 +27,6 @@ const NUMBER_TYPES: [(DataType, DType); 11] = [
 
 pub fn number_type(dtype: DType) -> Option<DataType> {
     NUMBER_TYPES.iter().find(|(_, own)| *own == dtype).map(|(data_type, _)| data_type.clone())
-}
-
-/// The bytes of a column whose values all have one size, such as numbers or dates.
-pub fn fixed_width_bytes(array: &dyn Array) -> Option<Buffer> {
-    let (size, data) = (array.data_type().primitive_width()?, array.to_data());
-    Some(data.buffers().first()?.slice_with_length(data.offset() * size, data.len() * size))
 }
 
 pub struct Conversion<'a> {

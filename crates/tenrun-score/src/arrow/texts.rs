@@ -7,33 +7,12 @@ use arrow_schema::{DataType, TimeUnit};
 use tenrun_graph::{Result, invalid};
 use tenrun_tensor::{ByteString, Tensor};
 
+use super::arrays::{ByRow, bytes_of};
 use super::digest::hash_bytes;
 
 /// The strings that are remembered, so that a category is allocated once and not for each row.
 const RECENT: usize = 256;
 const LONGEST_CATEGORY: usize = 64;
-
-pub type ByRow<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
-
-/// Each row's bytes, in a column of strings or bytes.
-pub fn bytes_of(array: &dyn Array) -> Option<ByRow<'_, &[u8]>> {
-    macro_rules! by_row {
-        ($typed:expr) => {{
-            let typed = $typed;
-            Some(Box::new(move |row| typed.value(row).as_ref()))
-        }};
-    }
-    match array.data_type() {
-        DataType::Utf8 => by_row!(array.as_string::<i32>()),
-        DataType::LargeUtf8 => by_row!(array.as_string::<i64>()),
-        DataType::Utf8View => by_row!(array.as_string_view()),
-        DataType::Binary => by_row!(array.as_binary::<i32>()),
-        DataType::LargeBinary => by_row!(array.as_binary::<i64>()),
-        DataType::BinaryView => by_row!(array.as_binary_view()),
-        DataType::FixedSizeBinary(_) => by_row!(array.as_fixed_size_binary()),
-        _ => None,
-    }
-}
 
 /// A vector in which a null is an empty string, or `None` if the type has no text.
 pub fn strings(array: &dyn Array) -> Result<Option<Tensor>> {

@@ -1,15 +1,13 @@
 //! One row of one column.
 
-use std::ops::Range;
-
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use tenrun_graph::{Result, invalid};
 use tenrun_tensor::{DType, Shape, Tensor, Variant};
 
+use super::arrays::bytes_of;
 use super::tensors::Conversion;
-use super::texts;
 
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
@@ -45,9 +43,7 @@ impl<'a> Value<'a> {
         let array = self.array.filter(|array| array.is_valid(self.row))?;
         match array.as_struct_opt() {
             Some(parts) => Self { array: Some(parts.column_by_name("bytes")?), ..self }.bytes(),
-            None => {
-                Some(texts::bytes_of(array).filter(|_| !array.data_type().is_string())?(self.row))
-            }
+            None => Some(bytes_of(array).filter(|_| !array.data_type().is_string())?(self.row)),
         }
     }
 
@@ -65,31 +61,4 @@ fn element_type(column: &DataType) -> &DataType {
         DataType::Dictionary(_, values) => element_type(values),
         element => element,
     }
-}
-
-/// The elements of a column of lists, and each row's place among them.
-pub fn lists_of(array: &dyn Array) -> Option<(&ArrayRef, Vec<Range<usize>>)> {
-    fn places<T: Copy + Into<i64>>(offsets: &[T]) -> Vec<Range<usize>> {
-        offsets.windows(2).map(|ends| ends[0].into() as usize..ends[1].into() as usize).collect()
-    }
-
-    match array.data_type() {
-        DataType::List(_) => {
-            array.as_list_opt::<i32>().map(|it| (it.values(), places(it.offsets())))
-        }
-        DataType::LargeList(_) => {
-            array.as_list_opt::<i64>().map(|it| (it.values(), places(it.offsets())))
-        }
-        &DataType::FixedSizeList(_, size) => {
-            let place = |row: usize| row * size as usize..(row + 1) * size as usize;
-            Some((array.as_fixed_size_list().values(), (0..array.len()).map(place).collect()))
-        }
-        _ => None,
-    }
-}
-
-/// The column with a dictionary's values in place of its keys.
-pub fn without_dictionary(array: &ArrayRef) -> Result<ArrayRef> {
-    let Some(coded) = array.as_any_dictionary_opt() else { return Ok(array.clone()) };
-    arrow_select::take::take(coded.values(), coded.keys(), None).map_err(super::damaged)
 }

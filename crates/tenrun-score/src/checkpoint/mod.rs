@@ -1,5 +1,6 @@
 //! The file that says how far a job has come.
 
+mod progress;
 mod settings;
 mod version_1;
 
@@ -7,12 +8,12 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+pub use progress::{Mark, Progress};
 use serde::{Deserialize, Serialize};
 pub use settings::Settings;
 use tenrun_graph::{Error, Result, ensure, invalid};
 
-use super::chunk::Chunk;
-use super::io_error;
+use crate::error::io_error;
 
 /// Raise it when a field changes its meaning. A new field with a default needs no new version.
 const VERSION: u64 = 2;
@@ -33,63 +34,6 @@ pub struct Identity {
     /// `None` for a model that came loaded, and without a version.
     pub model: Option<String>,
     pub options: Settings,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Progress {
-    pub read: Mark,
-    pub rows: u64,
-    pub skipped: u64,
-    /// The length of the output that holds those rows.
-    pub bytes: u64,
-    #[serde(default)]
-    pub counts: Counts,
-}
-
-/// The values that were read or written as something else.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Counts {
-    pub missing: u64,
-    pub escaped_cells: u64,
-    pub not_finite: u64,
-}
-
-impl Counts {
-    pub fn add(&mut self, more: Self) {
-        self.missing = self.missing.saturating_add(more.missing);
-        self.escaped_cells = self.escaped_cells.saturating_add(more.escaped_cells);
-        self.not_finite = self.not_finite.saturating_add(more.not_finite);
-    }
-}
-
-/// A place in the data: the records before it, and their checksums.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Mark {
-    pub records: u64,
-    crc32c: u32,
-    /// Of the columns' names, the shards' bounds and the like. Version 1 has none.
-    layout: Option<u32>,
-}
-
-impl Mark {
-    /// The start of a dataset, or of a shard of one that has `divided_total` rows or bytes.
-    pub fn start(divided_total: u64) -> Self {
-        Self { records: 0, crc32c: 0, layout: Some(crc32c::crc32c(&divided_total.to_le_bytes())) }
-    }
-
-    pub fn after(self, chunk: &Chunk) -> Self {
-        Self {
-            records: self.records + chunk.len() as u64,
-            crc32c: chunk.checksum(self.crc32c),
-            layout: self.layout.map(|before| chunk.layout_checksum(before)),
-        }
-    }
-
-    pub fn agrees_with(self, stored: Self) -> bool {
-        (self.records, self.crc32c) == (stored.records, stored.crc32c)
-            && stored.layout.is_none_or(|layout| self.layout == Some(layout))
-    }
 }
 
 impl Checkpoint {
@@ -123,7 +67,11 @@ impl Checkpoint {
         let read = File::open(path).and_then(|file| file.take(LARGEST).read_to_end(&mut text));
         read.map_err(|cause| io_error("cannot read the checkpoint", cause))?;
         match serde_json::from_slice::<AnyVersion>(&text).map_err(damaged)?.version {
-            1 => version_1::read(&text),
+            1 => {
+                let (model, options, progress) = version_1::read(&text).map_err(damaged)?;
+                let checkpoint = Self::new(Identity { model: Some(model), options });
+                Ok(Self { progress, output_crc32c: None, ..checkpoint })
+            }
             VERSION => serde_json::from_slice(&text).map_err(damaged),
             other => Err(invalid!(
                 "the checkpoint has version {other}, but this tenrun reads versions 1 to {VERSION}"

@@ -7,10 +7,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tenrun_image::{Fit, Layout, Preprocessing};
+use tenrun_loader::Loader;
 
-use crate::Loader;
-use crate::Options;
-use crate::encode::OutputEncoding;
+use crate::options::Options;
+use crate::output_format::OutputEncoding;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

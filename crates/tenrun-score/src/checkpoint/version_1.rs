@@ -2,12 +2,11 @@
 //! `Csv Options { signature: None, keep: [("id", "id")], … } optimize: true, outputs: Declared`.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
 use serde_json::{Map, Value};
-use tenrun_graph::Result;
 
-use super::settings::ImageSettings;
-use super::{Checkpoint, Identity, Progress, Settings, damaged};
+use super::progress::Progress;
+use super::settings::{ImageSettings, Settings};
 
 const DEEPEST: usize = 8;
 
@@ -23,11 +22,12 @@ struct StoredJob {
     options: String,
 }
 
-pub fn read(text: &[u8]) -> Result<Checkpoint> {
-    let Stored { job, progress } = serde_json::from_slice(text).map_err(damaged)?;
-    let options = settings(&job.options).ok_or_else(|| damaged("its options cannot be read"))?;
-    let checkpoint = Checkpoint::new(Identity { model: Some(job.model), options });
-    Ok(Checkpoint { progress, output_crc32c: None, ..checkpoint })
+/// The model's digest, the options and the progress.
+pub fn read(text: &[u8]) -> serde_json::Result<(String, Settings, Progress)> {
+    let Stored { job, progress } = serde_json::from_slice(text)?;
+    let options = settings(&job.options)
+        .ok_or_else(|| serde_json::Error::custom("its options cannot be read"))?;
+    Ok((job.model, options, progress))
 }
 
 fn settings(text: &str) -> Option<Settings> {

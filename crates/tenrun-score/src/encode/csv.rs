@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use tenrun_graph::{Result, ensure, unsupported};
 use tenrun_tensor::{ByteString, DType, Shape, TensorMap, Variant};
 
-use super::field::key_names;
-use super::{Field, in_field};
+use super::field::{Field, in_field, key_names};
 
 pub struct Table {
     pub header: Vec<u8>,

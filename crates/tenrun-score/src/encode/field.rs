@@ -1,6 +1,6 @@
 //! One value of an output row, where it lies in its batch.
 
-use tenrun_graph::{Result, ensure, unsupported};
+use tenrun_graph::{Error, Result, ensure, unsupported};
 use tenrun_tensor::{
     ByteString, DType, Element, Tensor, TensorList, TensorMap, Variant, match_types,
 };
@@ -136,4 +136,8 @@ fn write_float(number: impl zmij::Float, to: &mut Vec<u8>) {
         b"-inf" => b"-Infinity",
         text => text,
     });
+}
+
+pub fn in_field(error: impl Into<Error>, name: &str) -> Error {
+    error.into().at(format_args!("cannot write {name:?}"))
 }

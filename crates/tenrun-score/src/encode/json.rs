@@ -3,7 +3,7 @@
 use tenrun_graph::{Result, unsupported};
 use tenrun_tensor::{ByteString, DType, json};
 
-use super::{Field, in_field};
+use super::field::{Field, in_field};
 use crate::json_words;
 
 /// JSON has no such numbers.

@@ -1,26 +1,23 @@
 //! The formats of the output.
 
+#[cfg(feature = "parquet")]
+mod arrow;
 mod csv;
 mod field;
-mod format;
 mod json;
 mod npy;
 mod protobuf;
 mod ranking;
 
 pub use field::Field;
-#[cfg(feature = "parquet")]
-pub use field::key_names;
-pub use format::{OutputEncoding, OutputFormat};
 use ranking::Ranking;
-use tenrun_graph::{Error, Result};
+use tenrun_graph::Result;
 
-#[cfg(feature = "parquet")]
-use super::arrow;
-use super::checkpoint::Counts;
-use super::chunk::Chunk;
-use super::rows::Reading;
-use super::scorer::Scorer;
+use crate::chunk::Chunk;
+use crate::names::Key;
+use crate::output_format::OutputFormat;
+use crate::setup::Setup;
+use crate::summary::Counts;
 
 pub struct Encoder {
     ranking: Option<Ranking>,
@@ -48,16 +45,16 @@ pub struct Piece {
 #[cfg_attr(not(feature = "parquet"), expect(unused_variables, reason = "only Arrow needs chunks"))]
 impl Encoder {
     /// An encoder for rows like `first`: the kept features that are not copied, then the outputs.
-    pub fn new(scorer: &Scorer, reading: &Reading, chunk: &Chunk, first: &[Field]) -> Result<Self> {
-        let (mut names, kept) = (names(scorer), scorer.options.keep.len() - reading.copied.len());
-        let copied = Vec::from_iter(names.drain(..reading.copied.len()).zip(&reading.copied));
-        let ranking = Ranking::new(scorer, first, kept)?;
+    pub fn new(setup: &Setup, copied: &[Key], chunk: &Chunk, first: &[Field]) -> Result<Self> {
+        let (mut names, kept) = (names(setup), setup.options.keep.len() - copied.len());
+        let copied = Vec::from_iter(names.drain(..copied.len()).zip(copied));
+        let ranking = Ranking::new(setup, first, kept)?;
         let (mut ranked, mut first) = (Vec::new(), first.to_vec());
         if let Some(ranking) = &ranking {
-            names = ranking.rename(names, scorer)?;
+            names = ranking.rename(names, setup)?;
             first = ranking.apply(&first, &mut ranked)?;
         }
-        let writer = match scorer.encoding.format {
+        let writer = match setup.encoding.format {
             OutputFormat::JsonLines => Writer::JsonLines(json::Objects::new(names)),
             OutputFormat::Csv => Writer::Csv(csv::Table::new(names, &first, b',')?),
             OutputFormat::Tsv => Writer::Csv(csv::Table::new(names, &first, b'\t')?),
@@ -66,14 +63,14 @@ impl Encoder {
             #[cfg(feature = "parquet")]
             _ => Writer::Arrow(arrow::Table::new(copied, chunk, names, &first)?),
             #[cfg(not(feature = "parquet"))]
-            _ => return Err(super::no_parquet()),
+            _ => return Err(crate::error::no_parquet()),
         };
         Ok(Self { ranking, writer })
     }
 
     /// What precedes `rows` rows. A job that has met no row has no encoder.
-    pub fn header(encoder: Option<&Self>, scorer: &Scorer, rows: u64) -> Result<Vec<u8>> {
-        scorer.encoding.compress(match (encoder.map(|it| &it.writer), scorer.encoding.format) {
+    pub fn header(encoder: Option<&Self>, setup: &Setup, rows: u64) -> Result<Vec<u8>> {
+        setup.encoding.compress(match (encoder.map(|it| &it.writer), setup.encoding.format) {
             (Some(Writer::Csv(table)), _) => table.header.clone(),
             (Some(Writer::Npy(array)), _) => array.header(rows)?,
             (None, OutputFormat::Npy) => npy::Array::default().header(0)?,
@@ -81,7 +78,7 @@ impl Encoder {
             (Some(Writer::Arrow(table)), _) => table.header()?,
             #[cfg(feature = "parquet")]
             (None, format) if format.is_columnar() => {
-                arrow::Table::untyped(names(scorer)).header()?
+                arrow::Table::untyped(names(setup)).header()?
             }
             _ => Vec::new(),
         })
@@ -116,11 +113,7 @@ impl Encoder {
     }
 }
 
-fn names(scorer: &Scorer) -> Vec<String> {
-    let kept = scorer.options.keep.iter().map(|(name, _)| name);
-    kept.chain(scorer.signature.outputs.iter().map(|port| &port.name)).cloned().collect()
-}
-
-pub fn in_field(error: impl Into<Error>, name: &str) -> Error {
-    error.into().at(format_args!("cannot write {name:?}"))
+fn names(setup: &Setup) -> Vec<String> {
+    let kept = setup.options.keep.iter().map(|(name, _)| name);
+    kept.chain(setup.signature.outputs.iter().map(|port| &port.name)).cloned().collect()
 }

@@ -3,7 +3,7 @@
 use tenrun_graph::{Result, invalid, unsupported};
 use tenrun_tensor::{DType, Shape, npy};
 
-use super::{Field, in_field};
+use super::field::{Field, in_field};
 
 #[derive(Default)]
 pub struct Array {

@@ -5,7 +5,7 @@ use tenrun_recordio::payload::{ProtobufRecord, ProtobufValue};
 use tenrun_recordio::{Framing, Multipart, Writer};
 use tenrun_tensor::{ByteString, DType, Tensor, Variant};
 
-use super::Field;
+use super::field::Field;
 
 pub struct Records {
     pub names: Vec<String>,

@@ -4,9 +4,9 @@ use tenrun_graph::{Result, ensure};
 use tenrun_loader::{class_count, top_classes};
 use tenrun_tensor::{ByteString, DType, Shape, Tensor, TensorMap, Variant};
 
-use super::Field;
-use crate::loading::flatten;
-use crate::scorer::Scorer;
+use super::field::Field;
+use crate::error::flatten;
+use crate::setup::Setup;
 
 const USUAL_COUNT: usize = 5;
 
@@ -19,12 +19,12 @@ pub struct Ranking {
 
 impl Ranking {
     /// `first` is a row whose outputs come after `kept` other fields.
-    pub fn new(scorer: &Scorer, first: &[Field], kept: usize) -> Result<Option<Self>> {
-        let options = &scorer.options;
+    pub fn new(setup: &Setup, first: &[Field], kept: usize) -> Result<Option<Self>> {
+        let options = &setup.options;
         if options.top.is_none() && options.labels.is_empty() {
             return Ok(None);
         }
-        let own = &scorer.model.metadata().labels;
+        let own = &setup.model.metadata().labels;
         let labels = if options.labels.is_empty() { own } else { &options.labels };
         let holds_scores = |is_kind: fn(DType) -> bool| {
             let fits = move |(at, field): (usize, &Field)| {
@@ -56,7 +56,7 @@ impl Ranking {
     }
 
     /// The names of the fields that [`apply`](Self::apply) gives.
-    pub fn rename(&self, names: Vec<String>, scorer: &Scorer) -> Result<Vec<String>> {
+    pub fn rename(&self, names: Vec<String>, setup: &Setup) -> Result<Vec<String>> {
         let mut renamed = Vec::new();
         for (name, &is_ranked) in names.iter().zip(&self.is_ranked) {
             if !is_ranked {
@@ -64,7 +64,7 @@ impl Ranking {
                 continue;
             }
             for new in [format!("{name}_classes"), format!("{name}_scores")] {
-                let is_kept = scorer.options.keep.iter().any(|(kept, _)| *kept == new);
+                let is_kept = setup.options.keep.iter().any(|(kept, _)| *kept == new);
                 ensure!(!is_kept && !names.contains(&new), "two values would be named {new:?}");
                 renamed.push(new);
             }

@@ -5,7 +5,7 @@ use std::path::Path;
 use same_file::Handle;
 use tenrun_graph::{Result, ensure};
 
-use super::Paths;
+use super::paths::Paths;
 use crate::loading::LoadedModel;
 use crate::source::Listing;
 

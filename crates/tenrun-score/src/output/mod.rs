@@ -1,6 +1,8 @@
 //! Where the rows go: a stream, or a file that survives a crash.
 
 mod apart;
+#[cfg(feature = "parquet")]
+mod container;
 mod partial;
 mod paths;
 
@@ -11,10 +13,11 @@ use std::path::Path;
 pub use apart::require_apart;
 pub use partial::{EarlierAttempt, PartialFile};
 pub use paths::Paths;
-use tenrun_graph::{Error, Result};
+use tenrun_graph::Result;
 
-use super::checkpoint::Progress;
-use super::{OutputFormat, io_error};
+use crate::checkpoint::Progress;
+use crate::error::{cannot_write, io_error};
+use crate::output_format::OutputFormat;
 
 pub trait Output {
     /// Adds bytes, after which the job has come as far as `progress`.
@@ -27,7 +30,7 @@ pub trait Output {
 pub struct Stream<W> {
     sink: W,
     #[cfg(feature = "parquet")]
-    container: Option<super::arrow::Container>,
+    container: Option<container::Container>,
 }
 
 impl<W: Write> Stream<W> {
@@ -36,7 +39,7 @@ impl<W: Write> Stream<W> {
         Self {
             sink,
             #[cfg(feature = "parquet")]
-            container: format.is_columnar().then(|| super::arrow::Container::new(format)),
+            container: format.is_columnar().then(|| container::Container::new(format)),
         }
     }
 
@@ -94,8 +97,4 @@ fn descriptor_of(path: &Path) -> Option<String> {
             folder == Path::new("/dev/fd") || folder.starts_with("/proc") && folder.ends_with("fd");
         Some(path.file_name()?.to_str()?.to_owned()).filter(|_| lists_descriptors)
     })
-}
-
-fn cannot_write(path: &Path, cause: io::Error) -> Error {
-    io_error(format_args!("cannot write {}", path.display()), cause)
 }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_tensor::Interrupt;
 
-use super::{Output, Paths, Stream, cannot_write};
-use crate::OutputFormat;
+use super::paths::Paths;
+use super::{Output, Stream};
 use crate::checkpoint::{Checkpoint, Identity, Progress};
-use crate::source::cannot_read;
+use crate::error::{cannot_read, cannot_write};
+use crate::output_format::OutputFormat;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(500);
 const READ_SIZE: u64 = 1 << 20;

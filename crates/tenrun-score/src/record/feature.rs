@@ -1,11 +1,16 @@
 //! One value of a record, decoded only if the job asks for it.
 
+use std::borrow::Cow;
+
 use tenrun_graph::Result;
 use tenrun_recordio::payload::ProtobufValue;
 use tenrun_tensor::{ByteString, DType, Tensor, Variant, json};
 
-use super::{Cell, Varints, require_nan};
+use super::varints::Varints;
+use crate::cell::{Cell, require_nan};
 use crate::json_words;
+
+pub type Features<'a> = Vec<(Cow<'a, str>, Feature<'a>)>;
 
 pub enum Feature<'a> {
     /// Little-endian elements, which are a plain list if they have no shape.

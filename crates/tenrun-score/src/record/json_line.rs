@@ -6,7 +6,8 @@ use std::borrow::Cow;
 
 use tenrun_graph::{Result, ensure, invalid};
 
-use super::{Feature, Features, VALUES};
+use super::feature::{Feature, Features};
+use crate::names::VALUES;
 
 pub fn decode<'a>(line: &'a [u8], features: &mut Features<'a>) -> Result<()> {
     let line = line.trim_ascii();

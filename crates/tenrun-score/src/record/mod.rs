@@ -1,61 +1,31 @@
 //! A record of any format, as named features.
 
-mod cell;
+mod column;
 mod feature;
 mod json_line;
 mod payload;
 mod plain;
+mod varints;
 
 use std::borrow::Cow;
-use std::fmt;
 
-pub use cell::{Cell, Cells, is_missing, is_number, require_nan};
+pub use column::Column;
 pub use feature::Feature;
-pub use plain::Varints;
+use feature::Features;
 use tenrun_graph::{Result, ensure, invalid};
 use tenrun_recordio::payload::PayloadKind;
-use tenrun_tensor::{DType, Shape, Tensor};
+use tenrun_tensor::{DType, Tensor};
 
-use super::chunk::Chunk;
-
-/// The name of a record's data where the format gives none.
-const VALUES: &str = "values";
-
-/// What the bytes of a file's records mean.
-pub enum Encoding {
-    /// `None` until a record of the file has been recognized.
-    Payload(Option<PayloadKind>),
-    JsonLine,
-    /// [`Cells`] under these names, or the columns of a block of Parquet or Arrow.
-    Table {
-        columns: Vec<String>,
-        decimal_comma: bool,
-    },
-    /// The elements of a tensor, with strings as [`Cells`].
-    Array {
-        dtype: DType,
-        shape: Shape,
-    },
-    /// An image file, with its name below the folder given.
-    Image {
-        name: String,
-    },
-}
-
-type Features<'a> = Vec<(Cow<'a, str>, Feature<'a>)>;
+use crate::cell::{Cell, Cells};
+use crate::chunk::Chunk;
+use crate::names::{Key, VALUES, is_index_column, plain_name, shorten};
+use crate::origin::Encoding;
 
 #[derive(Default)]
 pub struct Record<'a> {
     /// A table's are in the order of its columns, and any other's are sorted by name.
     features: Features<'a>,
     encoding: Option<&'a Encoding>,
-}
-
-/// The way to one feature in every record.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Key {
-    pub name: String,
-    pub column: Option<usize>,
 }
 
 impl<'a> Record<'a> {
@@ -157,27 +127,5 @@ impl<'a> Record<'a> {
 
     pub fn is_table(&self) -> bool {
         matches!(self.encoding, Some(Encoding::Table { .. }))
-    }
-}
-
-/// The same for names that differ only in case, or in spaces and hyphens for underscores.
-pub fn plain_name(name: &str) -> String {
-    name.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_")
-}
-
-/// Whether it is what pandas calls its index in CSV or in Parquet.
-pub fn is_index_column(name: &str) -> bool {
-    name.is_empty() || name.starts_with("__index_level_") || name == "__null_dask_index__"
-}
-
-/// As much of the data's text as a message should quote.
-pub fn shorten(text: &str) -> String {
-    format!("{text:.40}")
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.column.is_some() { "column" } else { "feature" };
-        write!(f, "{kind} {:?}", shorten(&self.name))
     }
 }

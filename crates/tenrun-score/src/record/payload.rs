@@ -1,13 +1,12 @@
 //! The features of tf.Example, recordio-protobuf and MXNet image records.
 
-use std::borrow::Cow;
-
 use tenrun_graph::{Result, ensure, unsupported};
 use tenrun_recordio::payload::{Example, Payload, PayloadKind, ProtobufValue};
 use tenrun_tensor::{ByteString, DType, Tensor};
 
-use super::{Feature, Features, VALUES, plain};
-use crate::column::Column;
+use super::column::Column;
+use super::feature::{Feature, Features};
+use super::plain::{self, label_name};
 
 const NOTES: [&str; 3] = ["uid", "metadata", "configuration"];
 
@@ -52,11 +51,6 @@ pub fn decode<'a>(
         other => return Err(unsupported!("cannot score {:?} records", other.kind())),
     }
     Ok(())
-}
-
-/// The feature that an entry of recordio-protobuf's label map becomes.
-pub fn label_name(key: &str) -> Cow<'static, str> {
-    if key == VALUES { "label".into() } else { format!("label.{key}").into() }
 }
 
 /// Whether a feature of a recordio-protobuf record comes from outside its feature map.

@@ -2,10 +2,13 @@
 //!
 //! Each function gives `None` for anything unusual or wrong, which is then the general decoder's.
 
+use std::borrow::Cow;
+
 use tenrun_tensor::DType;
 
-use super::payload::label_name;
-use super::{Feature, Features};
+use super::feature::{Feature, Features};
+use super::varints::Varints;
+use crate::names::VALUES;
 
 /// A tf.Example of packed numbers and single strings.
 pub fn example<'a>(bytes: &'a [u8], features: &mut Features<'a>) -> Option<()> {
@@ -39,6 +42,11 @@ pub fn protobuf<'a>(mut bytes: &'a [u8], features: &mut Features<'a>) -> Option<
     Some(())
 }
 
+/// The feature that an entry of recordio-protobuf's label map becomes.
+pub fn label_name(key: &str) -> Cow<'static, str> {
+    if key == VALUES { "label".into() } else { format!("label.{key}").into() }
+}
+
 /// A name, which field of its value is set, and that field's only list.
 fn map_entry(mut entry: &[u8]) -> Option<(&str, u8, &[u8])> {
     let (1, name) = take_field(&mut entry)? else { return None };
@@ -68,35 +76,6 @@ fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
     let content;
     (content, *bytes) = rest.0.split_at_checked(length)?;
     Some((tag >> 3, content))
-}
-
-/// The integers of a packed list, up to the first that is cut short or too long.
-pub struct Varints<'a>(pub &'a [u8]);
-
-impl Varints<'_> {
-    fn are_sound(bytes: &[u8]) -> bool {
-        let mut rest = Varints(bytes);
-        rest.by_ref().for_each(drop);
-        rest.0.is_empty()
-    }
-}
-
-impl Iterator for Varints<'_> {
-    type Item = i64;
-
-    #[inline]
-    fn next(&mut self) -> Option<i64> {
-        let mut value = 0;
-        for (at, &byte) in self.0.iter().take(10).enumerate() {
-            value |= i64::from(byte & 0x7f) << (7 * at);
-            // Only one bit of a tenth byte fits.
-            if byte < if at == 9 { 2 } else { 0x80 } {
-                self.0 = &self.0[at + 1..];
-                return Some(value);
-            }
-        }
-        None
-    }
 }
 
 #[cfg(test)]

@@ -11,9 +11,12 @@ use tenrun_recordio::{Input, Shard};
 use tenrun_tensor::npy::RowReader;
 use tenrun_tensor::{ByteString, DType, Tensor};
 
-use super::{Data, Source, cannot_read};
-use crate::chunk::{Chunk, Origin, Position};
-use crate::record::{Cells, Encoding};
+use super::Source;
+use super::data::Data;
+use crate::cell::Cells;
+use crate::chunk::Chunk;
+use crate::error::cannot_read;
+use crate::origin::{Encoding, Origin, Position};
 
 const BLOCK_BYTES: usize = 4 << 20;
 

@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use tenrun_graph::{Result, ensure, invalid};
 
-use super::Request;
-use crate::record::{is_index_column, plain_name, shorten};
+use super::request::Request;
+use crate::names::{is_index_column, plain_name, shorten};
 
 /// The columns of the first part, which the others are put in the order of.
 pub struct Columns {

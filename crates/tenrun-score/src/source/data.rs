@@ -7,12 +7,15 @@ use std::path::Path;
 
 use tenrun_recordio::Input;
 
+#[cfg(unix)]
+use super::pipe::{Files, Loan, Piped};
+
 #[derive(Debug)]
 pub enum Data {
     Inputs(Vec<Input>),
     Reader(Reader),
     #[cfg(unix)]
-    Pipe(super::pipe::Piped),
+    Pipe(Piped),
 }
 
 pub struct Reader(pub Box<dyn Read + Send + Sync>);
@@ -60,7 +63,13 @@ impl Data {
         let standard_input = self.has_standard_input().then_some(Path::new("/dev/stdin"));
         let path = self.named_files().first().copied().or(standard_input);
         let file = path.map(std::fs::File::open).transpose();
-        file.map_err(|cause| crate::io_error("cannot read it", cause))
+        file.map_err(|cause| crate::error::io_error("cannot read it", cause))
+    }
+
+    #[cfg(unix)]
+    pub fn borrow_epoch(&mut self) -> Loan {
+        let Self::Pipe(Piped::Channel(channel)) = self else { return Loan(None) };
+        Loan(Some(channel.receipt()))
     }
 
     /// Each file or stream on its own.
@@ -70,6 +79,29 @@ impl Data {
             stream => [stream].into(),
         }
     }
+}
+
+/// If `parts` start with a wrapped epoch, puts its next file in front, since each has its own header.
+#[cfg(unix)]
+pub fn unwrap_next(
+    parts: &mut VecDeque<Data>,
+    options: &tenrun_recordio::ReadOptions,
+) -> tenrun_graph::Result<()> {
+    let mut files = match parts.pop_front() {
+        Some(Data::Pipe(Piped::Channel(mut channel))) if channel.is_wrapped() => {
+            Box::new(Files::open(&mut channel, options)?)
+        }
+        Some(Data::Pipe(Piped::Files(files))) => files,
+        other => {
+            other.into_iter().for_each(|part| parts.push_front(part));
+            return Ok(());
+        }
+    };
+    if let Some(file) = files.next_file().map_err(crate::error::from_records)? {
+        parts.push_front(Data::Pipe(Piped::Files(files)));
+        parts.push_front(Data::Pipe(Piped::File(file)));
+    }
+    Ok(())
 }
 
 fn path_of(input: &Input) -> Option<&Path> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tenrun_graph::Result;
 use tenrun_recordio::{ErrorKind, Fifo, Location, ReadOptions, Reader, Skipped};
 
-use super::feed::convert;
 use super::pipe::{File, Files, Piped};
+use crate::error::from_records;
 
 #[allow(clippy::large_enum_variant, reason = "a job has one")]
 pub enum Epoch {
@@ -31,11 +31,11 @@ impl Epoch {
     pub fn open(piped: Piped, options: &ReadOptions) -> Result<Self> {
         let (files, current) = match piped {
             Piped::Channel(mut channel) if !channel.is_wrapped() => {
-                return channel.next_epoch(options).map(Self::Stream).map_err(convert);
+                return channel.next_epoch(options).map(Self::Stream).map_err(from_records);
             }
             Piped::Channel(mut channel) => (Some(Files::open(&mut channel, options)?), None),
             Piped::Files(files) => (Some(*files), None),
-            Piped::File(file) => (None, Some(open(&file, options).map_err(convert)?)),
+            Piped::File(file) => (None, Some(open(&file, options).map_err(from_records)?)),
         };
         let (options, (skipped, record, location)) = (options.clone(), Default::default());
         Ok(Self::Wrapped(Wrapped { files, current, options, skipped, record, location }.into()))

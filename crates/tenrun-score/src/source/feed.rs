@@ -1,14 +1,13 @@
 //! Framed records from files or from a Pipe mode channel.
 
-use std::error::Error as _;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tenrun_graph::{Error, Result, invalid};
-use tenrun_recordio::{Dataset, ErrorKind, Location, ReadOptions, Shard, Skipped};
+use tenrun_graph::{Result, invalid};
+use tenrun_recordio::{Dataset, Location, ReadOptions, Shard, Skipped};
 
-use super::Data;
-use crate::io_error;
+use super::data::Data;
+use crate::error::from_records;
 
 pub enum Feed {
     /// With the bytes read so far.
@@ -31,7 +30,7 @@ impl Feed {
     pub fn open(data: Data, shard: Shard, options: &ReadOptions) -> Result<Self> {
         match data {
             Data::Inputs(inputs) => {
-                let dataset = Dataset::open_shard(inputs, shard, options).map_err(convert)?;
+                let dataset = Dataset::open_shard(inputs, shard, options).map_err(from_records)?;
                 let read = Arc::new(AtomicU64::new(0));
                 let counter = read.clone();
                 Ok(Self::Inputs(
@@ -48,7 +47,7 @@ impl Feed {
     }
 
     pub fn next_record(&mut self) -> Result<Option<&[u8]>> {
-        with_reader!(self, reader => reader.next_record().map_err(convert))
+        with_reader!(self, reader => reader.next_record().map_err(from_records))
     }
 
     pub fn location(&self) -> Location {
@@ -67,17 +66,5 @@ impl Feed {
             #[cfg(unix)]
             Self::Pipe(_) => None,
         }
-    }
-}
-
-pub fn convert(error: tenrun_recordio::Error) -> Error {
-    match (error.kind(), error.source()) {
-        (_, Some(cause)) => io_error(&error, cause),
-        (ErrorKind::UnknownFraming { first_word }, _) => invalid!(
-            "{}: neither RecordIO nor TFRecord (the first word is {first_word:#010x}); name any \
-             other format with `input_format`: jsonl, csv, parquet, arrow or npy",
-            error.location()
-        ),
-        _ => error.into(),
     }
 }

@@ -9,9 +9,11 @@ use tenrun_graph::{Result, ensure, invalid};
 use tenrun_recordio::Shard;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{InputFormat, Source, cannot_read};
-use crate::chunk::{Chunk, Origin, Position};
-use crate::record::Encoding;
+use super::Source;
+use crate::chunk::Chunk;
+use crate::error::cannot_read;
+use crate::input_format::InputFormat;
+use crate::origin::{Encoding, Origin, Position};
 
 const LARGEST_FILE: u64 = 256 << 20;
 

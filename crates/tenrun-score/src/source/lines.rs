@@ -7,12 +7,13 @@ use std::sync::Arc;
 use tenrun_graph::Result;
 use tenrun_recordio::{Framing, Reader};
 
-use super::feed::convert;
+use super::data::Data;
 use super::text::{Gauge, Text};
-use super::{Data, Source, fraction_of_files};
-use crate::Options;
-use crate::chunk::{Chunk, Origin, Position};
-use crate::record::Encoding;
+use super::{Source, fraction_of_files};
+use crate::chunk::Chunk;
+use crate::error::from_records;
+use crate::options::Options;
+use crate::origin::{Encoding, Origin, Position};
 
 pub struct Lines {
     files: VecDeque<Data>,
@@ -37,7 +38,7 @@ impl Lines {
     fn open(&self, file: Data) -> Result<OpenFile> {
         let Text { name, bytes, gauge } = Text::open(file, &self.options)?;
         let reading = self.options.reading.clone().framing(Framing::Lines).name(&name);
-        let lines = Reader::with_options(bytes, &reading).map_err(convert)?;
+        let lines = Reader::with_options(bytes, &reading).map_err(from_records)?;
         let origin = Arc::new(Origin { name, encoding: Encoding::JsonLine });
         Ok(OpenFile { lines, count: 0, origin, gauge })
     }
@@ -47,7 +48,7 @@ impl Source for Lines {
     fn read_into(&mut self, chunk: &mut Chunk) -> Result<bool> {
         loop {
             while let Some(file) = &mut self.current
-                && let Some(line) = file.lines.next_record().map_err(convert)?
+                && let Some(line) = file.lines.next_record().map_err(from_records)?
             {
                 file.count += 1;
                 if !line.trim_ascii().is_empty() {

@@ -8,12 +8,16 @@ use tenrun_recordio::{Input, Shard};
 
 use super::arrays::Arrays;
 use super::csv::Tables;
+use super::data::Data;
 use super::images::{self, ImageFile, Images};
 use super::lines::Lines;
 use super::records::Records;
-use super::{Data, InputFormat, Request, Source, cannot_read, parts};
-use crate::Options;
+use super::request::Request;
+use super::{Source, parts};
 use crate::chunk::ChunkSize;
+use crate::error::cannot_read;
+use crate::input_format::InputFormat;
+use crate::options::Options;
 use crate::summary::Notices;
 
 pub struct Listing {
@@ -83,7 +87,7 @@ impl Listing {
 
     #[cfg(unix)]
     pub fn borrow_epoch(&mut self) -> super::pipe::Loan {
-        super::pipe::Loan::of(&mut self.data)
+        self.data.borrow_epoch()
     }
 
     #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
@@ -113,10 +117,10 @@ impl Listing {
             InputFormat::Images => Box::new(Images::new(self.images, shard)),
             #[cfg(feature = "parquet")]
             format @ (InputFormat::Parquet | InputFormat::Arrow) => {
-                Box::new(crate::arrow::Batches::open(self.data, format, request, size)?)
+                Box::new(super::arrow::Batches::open(self.data, format, request, size)?)
             }
             #[cfg(not(feature = "parquet"))]
-            InputFormat::Parquet | InputFormat::Arrow => return Err(crate::no_parquet()),
+            InputFormat::Parquet | InputFormat::Arrow => return Err(crate::error::no_parquet()),
         })
     }
 }

@@ -1,6 +1,8 @@
 //! Reads the records of a job's data, without decoding them.
 
 mod arrays;
+#[cfg(feature = "parquet")]
+mod arrow;
 mod columns;
 mod csv;
 mod data;
@@ -17,18 +19,13 @@ mod records;
 mod request;
 mod text;
 
-use std::path::Path;
-use std::str::FromStr;
-
-#[cfg(feature = "parquet")]
-pub use columns::Columns;
 pub use data::{Data, Reader};
 pub use listing::Listing;
 pub use request::Request;
-use tenrun_graph::{Error, Result, invalid};
+use tenrun_graph::Result;
 
-use super::chunk::Chunk;
-use super::summary::EmptyRows;
+use crate::chunk::{Chunk, ChunkSize};
+use crate::summary::EmptyRows;
 
 pub trait Source {
     /// Adds the next record, sound or not, unless the data has ended. An error ends the job.
@@ -45,79 +42,20 @@ pub trait Source {
     fn empty_rows(&self) -> EmptyRows {
         EmptyRows::default()
     }
-}
 
-/// A kind of dataset. It parses from `records`, `jsonl`, `csv`, `parquet`, `arrow`, `npy` and
-/// `images`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum InputFormat {
-    /// RecordIO or TFRecord files of recordio-protobuf, MXNet images or tf.Examples.
-    Records,
-    /// An object, or the only feature's value, on each line.
-    JsonLines,
-    /// Separated by commas, semicolons, tabs or bars.
-    Csv,
-    /// Needs the feature `parquet`.
-    Parquet,
-    /// Arrow's IPC files, also called Feather, and its streams. Needs the feature `parquet`.
-    Arrow,
-    /// Arrays whose first axis runs over the rows.
-    Npy,
-    /// PNG, JPEG, WebP, BMP, TIFF and GIF files, and folders of them.
-    Images,
-}
-
-impl InputFormat {
-    /// The format that a file's extension stands for, if it stands for any.
-    fn named_by(path: &Path) -> Option<Self> {
-        let is_records = matches!(&*extension(path), "rec" | "pbr" | "tfrecord" | "tfrecords");
-        Some(Self::by_extension(path)).filter(|&format| format != Self::Records || is_records)
-    }
-
-    fn by_extension(path: &Path) -> Self {
-        match &*extension(path) {
-            "jsonl" | "ndjson" | "json" => Self::JsonLines,
-            "csv" | "tsv" => Self::Csv,
-            "parquet" | "parq" | "pq" => Self::Parquet,
-            "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
-            "npy" => Self::Npy,
-            other if tenrun_image::EXTENSIONS.contains(&other) => Self::Images,
-            _ => Self::Records,
+    /// Reads at most `limit` records, and says whether more may follow. They stay after an error.
+    fn fill(&mut self, chunk: &mut Chunk, size: ChunkSize, limit: u64) -> Result<bool> {
+        chunk.room = limit.min(size.rows as u64) as usize;
+        while chunk.len() < chunk.room && !chunk.is_large(size.batch) {
+            if !self.read_into(chunk)? {
+                return Ok(false);
+            }
         }
+        Ok(true)
     }
-}
-
-impl FromStr for InputFormat {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "records" => Ok(Self::Records),
-            "jsonl" => Ok(Self::JsonLines),
-            "csv" | "tsv" => Ok(Self::Csv),
-            "parquet" => Ok(Self::Parquet),
-            "arrow" => Ok(Self::Arrow),
-            "npy" => Ok(Self::Npy),
-            "images" => Ok(Self::Images),
-            _ => Err(invalid!(
-                "{name:?} is none of records, jsonl, csv, parquet, arrow, npy and images"
-            )),
-        }
-    }
-}
-
-/// In lower case, and before any `.gz`.
-pub fn extension(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.trim_end_matches(".gz").rsplit_once('.').unwrap_or_default().1.into()
 }
 
 /// The share of `count` files that is done, while one is being read and others are `waiting`.
 pub fn fraction_of_files(count: usize, waiting: usize, current: f64) -> f64 {
     (count.saturating_sub(waiting + 1) as f64 + current) / count as f64
-}
-
-pub fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
-    super::io_error(format_args!("cannot read {}", path.display()), cause)
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use tenrun_graph::{Result, ensure, invalid};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{InputFormat, cannot_read};
+use crate::error::cannot_read;
+use crate::input_format::InputFormat;
 use crate::summary::Notices;
 
 /// The files below `folder`, without markers such as `_SUCCESS`, checksums and unfinished outputs.

@@ -1,6 +1,5 @@
 //! An epoch of a Pipe mode channel, which is one stream or, if it is wrapped, a series of files.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,10 +7,11 @@ use std::sync::Arc;
 use tenrun_graph::{Result, invalid};
 use tenrun_recordio::{Fifo, Framing, PipeChannel, ReadOptions, Reader, Receipt};
 
-use super::feed::convert;
-use super::{Data, InputFormat, Source};
-use crate::chunk::{Chunk, Origin, Position};
-use crate::record::Encoding;
+use super::Source;
+use crate::chunk::Chunk;
+use crate::error::from_records;
+use crate::input_format::InputFormat;
+use crate::origin::{Encoding, Origin, Position};
 
 /// A channel, or what is left of one.
 pub enum Piped {
@@ -41,7 +41,7 @@ impl Files {
     /// `options` are those for the files' own content.
     pub fn open(channel: &mut PipeChannel, options: &ReadOptions) -> Result<Self> {
         let wrapper = options.clone().framing(Framing::RecordIo).multipart(None).skip_damage(false);
-        Ok(Self { records: channel.next_epoch(&wrapper).map_err(convert)?, count: 0 })
+        Ok(Self { records: channel.next_epoch(&wrapper).map_err(from_records)?, count: 0 })
     }
 
     pub fn next_file(&mut self) -> tenrun_recordio::Result<Option<File>> {
@@ -80,28 +80,9 @@ impl Piped {
     }
 }
 
-/// If `parts` start with a wrapped epoch, puts its next file in front, since each has its own header.
-pub fn unwrap_next(parts: &mut VecDeque<Data>, options: &ReadOptions) -> Result<()> {
-    let mut files = match parts.pop_front() {
-        Some(Data::Pipe(Piped::Channel(mut channel))) if channel.is_wrapped() => {
-            Box::new(Files::open(&mut channel, options)?)
-        }
-        Some(Data::Pipe(Piped::Files(files))) => files,
-        other => {
-            other.into_iter().for_each(|part| parts.push_front(part));
-            return Ok(());
-        }
-    };
-    if let Some(file) = files.next_file().map_err(convert)? {
-        parts.push_front(Data::Pipe(Piped::Files(files)));
-        parts.push_front(Data::Pipe(Piped::File(file)));
-    }
-    Ok(())
-}
-
 impl Source for Files {
     fn read_into(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        let Some(File { name, bytes }) = self.next_file().map_err(convert)? else {
+        let Some(File { name, bytes }) = self.next_file().map_err(from_records)? else {
             return Ok(false);
         };
         let encoding = Encoding::Image { name: self.count.to_string() };
@@ -117,14 +98,9 @@ impl Source for Files {
 }
 
 /// Gives the epoch back when it is dropped, unless the job has [used](Self::keep) it by then.
-pub struct Loan(Option<Receipt>);
+pub struct Loan(pub Option<Receipt>);
 
 impl Loan {
-    pub fn of(data: &mut Data) -> Self {
-        let Data::Pipe(Piped::Channel(channel)) = data else { return Self(None) };
-        Self(Some(channel.receipt()))
-    }
-
     pub fn keep(&mut self) {
         self.0 = None;
     }

@@ -7,10 +7,11 @@ use tenrun_graph::{Result, invalid};
 use tenrun_recordio::payload::Payload;
 use tenrun_recordio::{Framing, Location, ReadOptions, Shard, Skipped};
 
+use super::Source;
+use super::data::Data;
 use super::feed::Feed;
-use super::{Data, Source};
-use crate::chunk::{Chunk, Origin, Position};
-use crate::record::Encoding;
+use crate::chunk::Chunk;
+use crate::origin::{Encoding, Origin, Position};
 
 pub struct Records {
     feed: Feed,

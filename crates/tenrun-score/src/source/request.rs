@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use tenrun_graph::{Result, Signature, invalid};
 use tenrun_tensor::DType;
 
-use crate::Options;
-use crate::record::plain_name;
+use crate::names::plain_name;
+use crate::options::Options;
 use crate::summary::Notices;
 
 #[derive(Clone)]

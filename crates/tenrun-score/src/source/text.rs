@@ -10,8 +10,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use tenrun_graph::{Result, invalid};
 use tenrun_recordio::Input;
 
-use super::{Data, cannot_read};
-use crate::Options;
+use super::data::Data;
+use crate::error::cannot_read;
+use crate::options::Options;
 
 pub struct Text {
     pub name: String,

@@ -4,8 +4,9 @@ use tenrun_graph::{Result, ensure, invalid};
 
 use super::row::line_size;
 use super::sample::{Sample, SampleRow};
-use crate::record::{is_number, shorten};
-use crate::source::Request;
+use crate::cell::is_number;
+use crate::names::shorten;
+use crate::source::request::Request;
 
 /// A tie goes to the later one, since commas also occur in numbers.
 const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];

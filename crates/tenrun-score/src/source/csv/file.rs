@@ -9,8 +9,9 @@ use super::dialect::Dialect;
 use super::quotes::{self, Lines};
 use super::row::{Row, Split, Syntax, count_lines, line_size};
 use super::totals;
+use crate::error::cannot_read;
+use crate::source::request::Request;
 use crate::source::text::Text;
-use crate::source::{Request, cannot_read};
 use crate::summary::{EmptyRows, Notices};
 
 const SAMPLE_LINES: u64 = 200;

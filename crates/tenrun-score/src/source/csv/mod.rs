@@ -17,10 +17,13 @@ use tenrun_recordio::Shard;
 use tenrun_tensor::Interrupt;
 
 use super::columns::Columns;
+use super::data::Data;
+use super::request::Request;
 use super::text::Text;
-use super::{Data, Request, Source, fraction_of_files};
-use crate::chunk::{Chunk, Origin, Position};
-use crate::record::{Cells, Encoding};
+use super::{Source, fraction_of_files};
+use crate::cell::Cells;
+use crate::chunk::Chunk;
+use crate::origin::{Encoding, Origin, Position};
 use crate::summary::EmptyRows;
 
 pub struct Tables {
@@ -88,7 +91,7 @@ impl Tables {
                 return Ok(Some(found));
             }
             #[cfg(unix)]
-            super::pipe::unwrap_next(&mut self.files, &self.request.options.reading)?;
+            super::data::unwrap_next(&mut self.files, &self.request.options.reading)?;
             let Some(file) = self.files.pop_front() else { return Ok(None) };
             self.current = Some(self.open_table(file)?);
         }

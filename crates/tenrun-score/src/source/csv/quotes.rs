@@ -1,7 +1,7 @@
 //! Tells a cell of several lines from rows that lie between two stray quotes.
 
 use super::row::{Row, split_ignoring_quotes};
-use crate::record::{is_missing, is_number};
+use crate::cell::{is_missing, is_number};
 
 /// Two lines of prose often look like two rows, and ten hardly ever.
 const LINES_WITH_NUMBERS: usize = 3;

@@ -1,8 +1,8 @@
 //! The first rows of a CSV file, as one separator would split them.
 
 use super::row::{Row, Split, Syntax, line_size, split_ignoring_quotes};
-use crate::record::{is_missing, is_number};
-use crate::source::Request;
+use crate::cell::{is_missing, is_number};
+use crate::source::request::Request;
 
 const MOST_ROWS: usize = 50;
 /// How far down a header is looked for.

@@ -1,7 +1,7 @@
 //! The row of sums that a spreadsheet has below its data.
 
 use super::row::Row;
-use crate::record::{is_missing, is_number};
+use crate::cell::{is_missing, is_number};
 
 const LABELS: [&str; 24] = [
     "total",

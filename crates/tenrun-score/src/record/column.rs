@@ -5,7 +5,8 @@ use std::ops::Range;
 use tenrun_graph::{Result, invalid};
 use tenrun_tensor::{Budget, ByteString, DType, Error, Shape, Tensor};
 
-use super::record::{Feature, Varints};
+use super::feature::Feature;
+use super::varints::Varints;
 
 pub struct Column {
     dtype: DType,

@@ -10,9 +10,8 @@ use arrow_schema::{DataType, Fields};
 use tenrun_graph::{Result, ensure, invalid, unsupported};
 use tenrun_tensor::{ByteString, DType, Tensor, TensorMap, Variant, json};
 
-use super::tensors::number_type;
-use super::unwritable;
-use crate::encode::Field;
+use crate::arrow::{number_type, unwritable};
+use crate::encode::field::{Field, key_names};
 
 /// What the first row says about a column.
 pub struct Member {
@@ -183,7 +182,7 @@ fn split_by_key(
     rows: usize,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    let names = crate::encode::key_names(keys)?;
+    let names = key_names(keys)?;
     let member = |key: usize| {
         let places = (0..rows).map(|row| (row * names.len() + key) as u64);
         arrow_select::take::take(values, &arrow_array::UInt64Array::from_iter_values(places), None)

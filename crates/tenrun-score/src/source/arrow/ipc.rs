@@ -15,11 +15,11 @@ use arrow_schema::SchemaRef;
 use tenrun_graph::{Result, ensure, invalid, unsupported};
 use tenrun_recordio::Input;
 
-use super::batches::{GroupedFile, Reader};
-use super::damaged;
+use super::grouped::{GroupedFile, Reader};
 use super::message::{Message, read_exactly};
+use crate::arrow::damaged;
 use crate::chunk::ChunkSize;
-use crate::source::Data;
+use crate::source::data::Data;
 
 const MAGIC: &[u8; 6] = b"ARROW1";
 

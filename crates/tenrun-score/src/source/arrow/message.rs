@@ -12,9 +12,9 @@ use flatbuffers::{FlatBufferBuilder, WIPOffset};
 use tenrun_graph::{Result, ensure};
 use tenrun_tensor::{Budget, Interrupt};
 
-use super::damaged;
 use super::unpack::Codec;
-use crate::io_error;
+use crate::arrow::damaged;
+use crate::error::io_error;
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
 /// The size that a buffer states when compression would not have made it smaller.

@@ -8,8 +8,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tenrun_graph::{Error, Result, ensure, invalid};
 
-use crate::io_error;
-use crate::source::extension;
+use crate::error::io_error;
+use crate::input_format::extension;
 
 /// A format for results. It parses from `jsonl`, `csv`, `tsv`, `parquet`, `arrow`, `arrows`, `npy`
 /// and `protobuf`.
@@ -99,7 +99,7 @@ impl OutputEncoding {
         ensure!(can_gzip || !is_gzipped, "{} is not written gzipped; drop the .gz", format.name());
         #[cfg(not(feature = "parquet"))]
         if format.is_columnar() {
-            return Err(crate::no_parquet());
+            return Err(crate::error::no_parquet());
         }
         Ok(Self { format, is_gzipped })
     }

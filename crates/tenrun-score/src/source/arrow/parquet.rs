@@ -13,11 +13,11 @@ use parquet::column::page::PageIterator;
 use parquet::file::metadata::{ParquetMetaData, ParquetStatisticsPolicy, RowGroupMetaData};
 use tenrun_graph::{Result, ensure, invalid};
 
-use super::batches::{GroupedFile, Reader};
-use super::damaged;
+use super::grouped::{GroupedFile, Reader};
 use super::pages::{self, ColumnPages};
+use crate::arrow::damaged;
 use crate::chunk::ChunkSize;
-use crate::source::Data;
+use crate::source::data::Data;
 
 /// Large rows, such as pictures, are read in batches of about this size.
 const BATCH_BYTES: u64 = 8 << 20;

@@ -1,5 +1,5 @@
 //! Writes results as the messages of an Arrow stream, which any thread can add to and a job can go
-//! on from. A [`Container`](super::Container) makes the output of them.
+//! on from. A `Container` makes the output of them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,11 +12,10 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use tenrun_graph::{Result, ensure, invalid};
 
 use super::member::{Member, Values};
-use super::value::without_dictionary;
-use super::{texts, unwritable};
+use crate::arrow::{bytes_of, unwritable, without_dictionary};
 use crate::chunk::Chunk;
-use crate::encode::{Field, in_field};
-use crate::record::Key;
+use crate::encode::field::{Field, in_field};
+use crate::names::Key;
 
 pub struct Table {
     schema: SchemaRef,
@@ -152,7 +151,7 @@ fn copy(chunk: &Chunk, key: &Key) -> Result<ArrayRef> {
         column.data_type(),
         DataType::Utf8 | DataType::Binary | DataType::FixedSizeBinary(_)
     );
-    let Some(bytes_at) = texts::bytes_of(&column).filter(|_| !is_plain) else {
+    let Some(bytes_at) = bytes_of(&column).filter(|_| !is_plain) else {
         return Ok(column.clone());
     };
     let rows = || (0..column.len()).map(|row| column.is_valid(row).then(|| bytes_at(row)));

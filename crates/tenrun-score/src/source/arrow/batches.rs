@@ -8,32 +8,18 @@ use arrow_array::RecordBatch;
 use tenrun_graph::{Result, ensure};
 use tenrun_recordio::Shard;
 
+use super::grouped::{GroupedFile, Reader};
 use super::guard::guarded;
 use super::ipc::IpcFile;
 use super::parquet::ParquetFile;
-use super::{Block, damaged};
-use crate::InputFormat;
-use crate::chunk::{Chunk, ChunkSize, Origin};
-use crate::record::Encoding;
-use crate::source::{Columns, Data, Request, Source, fraction_of_files};
-
-/// A file whose rows come in groups: Parquet's row groups, or Arrow's record batches.
-pub trait GroupedFile {
-    fn columns(&self) -> Vec<String>;
-
-    /// The rows of each group, or `None` for a stream, which cannot tell before its end.
-    fn group_sizes(&mut self) -> Result<Option<Vec<u64>>>;
-
-    /// Reads ascending `columns` of some groups, best in batches of `size`.
-    fn read(
-        self: Box<Self>,
-        columns: Vec<usize>,
-        groups: Range<usize>,
-        size: ChunkSize,
-    ) -> Result<Reader>;
-}
-
-pub type Reader = Box<dyn FnMut() -> Result<Option<RecordBatch>>>;
+use crate::arrow::{Block, damaged};
+use crate::chunk::{Chunk, ChunkSize};
+use crate::input_format::InputFormat;
+use crate::origin::{Encoding, Origin};
+use crate::source::columns::Columns;
+use crate::source::data::Data;
+use crate::source::request::Request;
+use crate::source::{Source, fraction_of_files};
 
 pub struct Batches {
     files: VecDeque<Data>,

@@ -15,8 +15,8 @@ use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 use tenrun_graph::Result;
 
-use super::unwritable;
-use crate::OutputFormat;
+use crate::arrow::unwritable;
+use crate::output_format::OutputFormat;
 
 /// A row group is held in memory until it has this size, or this many rows.
 const ROW_GROUP_BYTES: usize = 32 << 20;

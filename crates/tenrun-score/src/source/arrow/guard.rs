@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use tenrun_graph::Result;
 
-use super::damaged;
+use crate::arrow::damaged;
 
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };

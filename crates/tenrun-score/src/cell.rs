@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use tenrun_graph::{Error, Result, ensure, invalid};
 use tenrun_tensor::{ByteString, DType, Tensor};
 
-use super::shorten;
+use crate::names::shorten;
 
 /// Set in a cell's length if the spaces around its text belong to it.
 const VERBATIM: u32 = 1 << 31;
