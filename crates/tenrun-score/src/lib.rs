@@ -11,7 +11,6 @@ mod encode;
 mod error;
 mod input_format;
 mod job;
-mod json_words;
 mod loading;
 mod names;
 mod options;

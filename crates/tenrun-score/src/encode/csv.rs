@@ -61,7 +61,7 @@ fn write_cells(field: Field, shape: &[usize], separator: u8, to: &mut Vec<u8>) -
             escaped += u64::from(write_text(text, separator, to));
         }
     } else if field.len() > 0 {
-        field.write_numbers(0..field.len(), separator, to)?;
+        field.write_numbers(0..field.len(), separator, to, None)?;
         to.push(separator);
     }
     Ok(escaped)

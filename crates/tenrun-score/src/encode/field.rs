@@ -86,12 +86,13 @@ impl<'a> Field<'a> {
     }
 
     /// Writes some elements with `separator` between them, in the fewest digits that read back the
-    /// same.
+    /// same. If there is a count of `nulls`, what is not finite is written as `null` and added to it.
     pub fn write_numbers(
         self,
         part: std::ops::Range<usize>,
         separator: u8,
         to: &mut Vec<u8>,
+        mut nulls: Option<&mut u64>,
     ) -> Result<()> {
         macro_rules! write_all {
             ($type:ty, $text:expr) => {
@@ -102,8 +103,8 @@ impl<'a> Field<'a> {
             };
         }
         match self.dtype() {
-            DType::F32 => write_all!(f32, write_float),
-            DType::F64 => write_all!(f64, write_float),
+            DType::F32 => write_all!(f32, |it, to| write_float(it, to, &mut nulls)),
+            DType::F64 => write_all!(f64, |it, to| write_float(it, to, &mut nulls)),
             DType::Bool => {
                 write_all!(bool, |it: bool, to: &mut Vec<u8>| to.extend(it.to_string().bytes()))
             }
@@ -130,11 +131,15 @@ fn write_integer(number: impl itoa::Integer, to: &mut Vec<u8>) {
 }
 
 /// Spells what is not finite as Python and JavaScript do.
-fn write_float(number: impl zmij::Float, to: &mut Vec<u8>) {
-    to.extend_from_slice(match zmij::Buffer::new().format(number).as_bytes() {
-        b"inf" => b"Infinity",
-        b"-inf" => b"-Infinity",
-        text => text,
+fn write_float(number: impl zmij::Float, to: &mut Vec<u8>, nulls: &mut Option<&mut u64>) {
+    to.extend_from_slice(match (zmij::Buffer::new().format(number).as_bytes(), nulls) {
+        (b"NaN" | b"inf" | b"-inf", Some(count)) => {
+            **count += 1;
+            b"null"
+        }
+        (b"inf", _) => b"Infinity",
+        (b"-inf", _) => b"-Infinity",
+        (text, _) => text,
     });
 }
 

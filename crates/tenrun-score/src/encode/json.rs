@@ -4,10 +4,6 @@ use tenrun_graph::{Result, unsupported};
 use tenrun_tensor::{ByteString, DType, json};
 
 use super::field::{Field, in_field};
-use crate::json_words;
-
-/// JSON has no such numbers.
-const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
 pub struct Objects {
     /// Each name, also in quotes and with its colon.
@@ -30,23 +26,17 @@ impl Objects {
         for (at, ((name, key), &field)) in self.names.iter().zip(fields).enumerate() {
             to.extend((at > 0).then_some(b','));
             to.extend_from_slice(key.as_bytes());
-            let start = to.len();
-            write_value(field, to).map_err(|error| in_field(error, name))?;
-            if field.dtype() != DType::String && memchr::memchr2(b'N', b'I', &to[start..]).is_some()
-            {
-                let (valid, count) = json_words::replace(&to[start..], &NOT_FINITE, "null");
-                to.splice(start.., valid);
-                *not_finite += count;
-            }
+            write_value(field, to, not_finite).map_err(|error| in_field(error, name))?;
         }
         to.extend_from_slice(b"}\n");
         Ok(())
     }
 }
 
-fn write_value(field: Field, to: &mut Vec<u8>) -> Result<()> {
+/// JSON has no NaN or infinity, so those are written as `null`, and counted.
+fn write_value(field: Field, to: &mut Vec<u8>, not_finite: &mut u64) -> Result<()> {
     if field.has_numbers() && field.len() > 0 {
-        return write_block(field, field.shape, 0, to);
+        return write_block(field, field.shape, 0, to, not_finite);
     }
     if field.dtype() == DType::String
         && field.elements::<ByteString>()?.iter().any(|it| it.to_str().is_err())
@@ -55,21 +45,27 @@ fn write_value(field: Field, to: &mut Vec<u8>) -> Result<()> {
             "it is not UTF-8 text, which only Parquet, Arrow and recordio-protobuf can hold"
         ));
     }
-    Ok(json::write(to, &field.to_tensor()?)?)
+    Ok(json::write_with_nulls(to, &field.to_tensor()?, not_finite)?)
 }
 
 /// Writes the `index`th block of shape `axes`.
-fn write_block(field: Field, axes: &[usize], index: usize, to: &mut Vec<u8>) -> Result<()> {
+fn write_block(
+    field: Field,
+    axes: &[usize],
+    index: usize,
+    to: &mut Vec<u8>,
+    not_finite: &mut u64,
+) -> Result<()> {
     let Some((&size, inner)) = axes.split_first() else {
-        return field.write_numbers(0..1, b',', to);
+        return field.write_numbers(0..1, b',', to, Some(not_finite));
     };
     to.push(b'[');
     if inner.is_empty() {
-        field.write_numbers(index * size..(index + 1) * size, b',', to)?;
+        field.write_numbers(index * size..(index + 1) * size, b',', to, Some(not_finite))?;
     } else {
         for row in 0..size {
             to.extend((row > 0).then_some(b','));
-            write_block(field, inner, index * size + row, to)?;
+            write_block(field, inner, index * size + row, to, not_finite)?;
         }
     }
     to.push(b']');

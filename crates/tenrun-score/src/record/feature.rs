@@ -7,8 +7,7 @@ use tenrun_recordio::payload::ProtobufValue;
 use tenrun_tensor::{ByteString, DType, Tensor, Variant, json};
 
 use super::varints::Varints;
-use crate::cell::{Cell, require_nan};
-use crate::json_words;
+use crate::cell::Cell;
 
 pub type Features<'a> = Vec<(Cow<'a, str>, Feature<'a>)>;
 
@@ -35,7 +34,7 @@ impl Feature<'_> {
     /// The elements for an input of `dtype`, with the missing ones filled in and counted.
     pub fn to_input(&self, dtype: DType, missing: &mut u64) -> Result<Tensor> {
         match self {
-            Self::Json(text) => read_json(text, Some(dtype), missing),
+            Self::Json(text) => Ok(json::read_with_nulls(text, Some(dtype), missing)?),
             Self::Cell(cell) => cell.to_tensor(dtype, missing),
             #[cfg(feature = "parquet")]
             Self::Arrow(value) => value.to_tensor(Some(dtype), missing),
@@ -52,7 +51,7 @@ impl Feature<'_> {
             }
             Self::Varints(bytes) => Vec::from_iter(Varints(bytes)).into(),
             Self::Bytes(bytes) => Tensor::scalar(ByteString::from(*bytes)),
-            Self::Json(text) => read_json(text, None, &mut 0)?,
+            Self::Json(text) => json::read_with_nulls(text, None, &mut 0)?,
             Self::Cell(cell) => cell.to_tensor(DType::String, &mut 0)?,
             Self::Sparse(value) => value.to_dense()?,
             Self::Tensor(tensor) => tensor.clone(),
@@ -97,17 +96,4 @@ impl Feature<'_> {
             _ => self.to_tensor().is_ok_and(|tensor| tensor.dtype().is_float()),
         }
     }
-}
-
-/// A tensor has no `null`, so it is read as NaN, or as an empty string.
-fn read_json(text: &[u8], dtype: Option<DType>, missing: &mut u64) -> Result<Tensor> {
-    json::read(text, dtype).or_else(|error| {
-        let filler = if dtype == Some(DType::String) { r#""""# } else { "NaN" };
-        let (filled, count @ 1..) = json_words::replace(text, &["null"], filler) else {
-            return Err(error.into());
-        };
-        dtype.filter(|&dtype| dtype != DType::String).map_or(Ok(()), require_nan)?;
-        *missing += count;
-        Ok(json::read(&filled, dtype)?)
-    })
 }

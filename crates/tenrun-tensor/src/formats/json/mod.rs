@@ -17,7 +17,15 @@
 
 mod read;
 mod scanner;
+mod split;
 mod write;
 
 pub use read::{read, read_named};
 pub use write::{write, write_named};
+// For tenrun's own crates.
+#[doc(hidden)]
+pub use {
+    read::read_with_nulls,
+    split::{elements, members},
+    write::write_with_nulls,
+};

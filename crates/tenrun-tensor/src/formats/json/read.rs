@@ -8,8 +8,17 @@ use crate::{ByteString, DType, Error, Interrupt, LimitExceeded, Limits, Result, 
 /// Numbers are [converted](Tensor::convert_to) to `dtype`. Without one, the type is `bool`,
 /// `int64`, `float64` or `string`, as the values suggest.
 pub fn read(file: &[u8], dtype: Option<DType>) -> Result<Tensor> {
+    read_whole(file, dtype, None)
+}
+
+/// Like [`read`], but takes `null` for NaN or an empty string, and adds 1 to `missing` for each.
+pub fn read_with_nulls(file: &[u8], dtype: Option<DType>, missing: &mut u64) -> Result<Tensor> {
+    read_whole(file, dtype, Some(missing))
+}
+
+fn read_whole(file: &[u8], dtype: Option<DType>, missing: Option<&mut u64>) -> Result<Tensor> {
     let mut scanner = Scanner::new(file)?;
-    let tensor = read_tensor(&mut scanner, dtype)?;
+    let tensor = read_tensor(&mut scanner, dtype, missing)?;
     scanner.finish()?;
     Ok(tensor)
 }
@@ -25,15 +34,13 @@ pub fn read_named(
     }
     let (mut tensors, mut names) = (Vec::new(), HashSet::new());
     scanner.items('}', |scanner| {
-        let name = scanner.string()?;
+        let name = scanner.string()?.into_owned();
         if !names.insert(name.clone()) {
             return Err(scanner.error(&format!("{name:?} is given twice")));
         }
-        if !scanner.accept(':') {
-            return Err(scanner.expected("':'"));
-        }
+        scanner.require(':')?;
         let tensor =
-            read_tensor(scanner, dtype_of(&name)).map_err(|error| error.in_entry(&name))?;
+            read_tensor(scanner, dtype_of(&name), None).map_err(|error| error.in_entry(&name))?;
         tensors.push((name, tensor));
         Ok(())
     })?;
@@ -42,9 +49,15 @@ pub fn read_named(
 }
 
 /// A first pass finds the shape, so that the elements go straight into counted memory.
-fn read_tensor(scanner: &mut Scanner, dtype: Option<DType>) -> Result<Tensor> {
-    let (mut nesting, mut suggested) = (Nesting::default(), None);
+fn read_tensor(
+    scanner: &mut Scanner,
+    dtype: Option<DType>,
+    missing: Option<&mut u64>,
+) -> Result<Tensor> {
+    let mut nesting = Nesting { takes_null: missing.is_some(), ..Nesting::default() };
+    let (mut suggested, mut nulls) = (None, 0);
     nesting.walk(&mut scanner.clone(), 0, &mut |leaf| {
+        nulls += u64::from(matches!(leaf, Leaf::Null));
         suggested = match (suggested, leaf) {
             (None, Leaf::Bool(_)) => Some(DType::Bool),
             (None, Leaf::Text(_)) => Some(DType::String),
@@ -54,7 +67,9 @@ fn read_tensor(scanner: &mut Scanner, dtype: Option<DType>) -> Result<Tensor> {
         };
         Ok(())
     })?;
-    let dtype = dtype.or(suggested).unwrap_or(DType::F64);
+    // An empty string would hide a null from a caller who did not ask for strings.
+    let dtype = dtype.or(suggested.filter(|_| nulls == 0)).unwrap_or(DType::F64);
+    missing.into_iter().for_each(|missing| *missing += nulls);
     let shape: Shape = nesting.sizes.iter().flatten().copied().collect();
     let mut wide = Tensor::zeros(widest(dtype)?, shape)?;
     let mut index = 0;
@@ -87,6 +102,12 @@ fn store(wide: &mut Tensor, index: usize, leaf: Leaf, to: DType) -> Result<()> {
         (DType::String, Leaf::Text(text)) => {
             wide.as_mut_slice::<ByteString>()?[index] = text.into()
         }
+        (DType::String, Leaf::Null) => {}
+        (_, Leaf::Null) if to.is_float() => return store(wide, index, Leaf::Float(f64::NAN), to),
+        (_, Leaf::Null) => {
+            let reason = format!("the value is missing, and {to} has no NaN to stand for it");
+            return Err(Error::Malformed(reason));
+        }
         (DType::String, _) => {
             return Err(Error::Malformed(format!("element {index} must be a string in quotes")));
         }
@@ -118,6 +139,7 @@ struct Nesting {
     sizes: Vec<Option<usize>>,
     /// The depth of the values, once one has been seen.
     rank: Option<usize>,
+    takes_null: bool,
 }
 
 impl Nesting {
@@ -129,7 +151,8 @@ impl Nesting {
     ) -> Result<()> {
         const MIXED: &str = "the array is ragged: it mixes values and arrays at one depth";
         if !scanner.accept('[') {
-            let leaf = scanner.leaf()?;
+            let is_null = self.takes_null && scanner.accept_null();
+            let leaf = if is_null { Leaf::Null } else { scanner.leaf()? };
             self.rank = Some(depth);
             return if depth == self.sizes.len() { visit(leaf) } else { Err(scanner.error(MIXED)) };
         }

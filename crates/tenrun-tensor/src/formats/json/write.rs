@@ -7,7 +7,15 @@ use crate::{Budget, DType, Error, Optional, Result, Tensor, TensorList, TensorMa
 ///
 /// A list becomes an array, a map an object, and an optional its value or `null`.
 pub fn write(mut sink: impl Write, tensor: &Tensor) -> Result<()> {
-    let mut writer = Writer(BufWriter::new(&mut sink));
+    let mut writer = Writer::new(&mut sink);
+    writer.tensor(tensor)?;
+    writer.finish()
+}
+
+/// Like [`write`](fn@write), but gives strict JSON: NaN and the infinities become `null`, and each
+/// adds 1 to `count`.
+pub fn write_with_nulls(mut sink: impl Write, tensor: &Tensor, count: &mut u64) -> Result<()> {
+    let mut writer = Writer { nulls: Some(count), ..Writer::new(&mut sink) };
     writer.tensor(tensor)?;
     writer.finish()
 }
@@ -17,7 +25,7 @@ pub fn write_named<'a>(
     mut sink: impl Write,
     tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
 ) -> Result<()> {
-    let mut writer = Writer(BufWriter::new(&mut sink));
+    let mut writer = Writer::new(&mut sink);
     writer.joined("{", "}", tensors, |writer, (name, tensor)| {
         writer.key(name.as_ref())?;
         writer.tensor(tensor).map_err(|error| error.in_entry(name.as_ref()))
@@ -25,20 +33,28 @@ pub fn write_named<'a>(
     writer.finish()
 }
 
-struct Writer<'a>(BufWriter<&'a mut dyn Write>);
+struct Writer<'a> {
+    sink: BufWriter<&'a mut dyn Write>,
+    /// Counts the numbers that are not finite, if those are written as `null`.
+    nulls: Option<&'a mut u64>,
+}
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    fn new(sink: &'a mut dyn Write) -> Self {
+        Self { sink: BufWriter::new(sink), nulls: None }
+    }
+
     fn finish(self) -> Result<()> {
-        self.0.into_inner().map(drop).map_err(|error| error.into_error().into())
+        self.sink.into_inner().map(drop).map_err(|error| error.into_error().into())
     }
 
     fn raw(&mut self, text: &str) -> Result<()> {
-        Ok(self.0.write_all(text.as_bytes())?)
+        Ok(self.sink.write_all(text.as_bytes())?)
     }
 
     fn string(&mut self, text: &str) -> Result<()> {
         pace(text.len())?;
-        Ok(serde_json::to_writer(&mut self.0, text).map_err(io::Error::from)?)
+        Ok(serde_json::to_writer(&mut self.sink, text).map_err(io::Error::from)?)
     }
 
     fn key(&mut self, name: &str) -> Result<()> {
@@ -88,7 +104,7 @@ impl Writer<'_> {
 
     fn scalar(&mut self, scalar: Scalar) -> Result<()> {
         match scalar {
-            Scalar::Bool(_) | Scalar::Integer(_) => Ok(write!(self.0, "{scalar:?}")?),
+            Scalar::Bool(_) | Scalar::Integer(_) => Ok(write!(self.sink, "{scalar:?}")?),
             Scalar::Float(float) => self.float(float),
             Scalar::Complex(re, im) => self.joined("[", "]", [re, im], Self::float),
             Scalar::String(string) => self.string(string.to_str().map_err(|_| {
@@ -99,10 +115,14 @@ impl Writer<'_> {
     }
 
     fn float(&mut self, float: Float) -> Result<()> {
+        if let Some(nulls) = self.nulls.as_deref_mut().filter(|_| !float.value().is_finite()) {
+            *nulls += 1;
+            return self.raw("null");
+        }
         match float.value() {
             f64::INFINITY => self.raw("Infinity"),
             f64::NEG_INFINITY => self.raw("-Infinity"),
-            _ => Ok(write!(self.0, "{float:?}")?),
+            _ => Ok(write!(self.sink, "{float:?}")?),
         }
     }
 
