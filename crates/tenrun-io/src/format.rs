@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tenrun_tensor::wire::{DELIMITED, Key, VARINT};
+
 use crate::{Blob, Error, Result};
 
 /// How much of a file recognition looks at.
@@ -176,13 +178,10 @@ fn of_old_xgboost(head: &[u8]) -> Option<Content> {
     contains(head, "\0gbtree").then_some(Content::Foreign(XGBOOST))
 }
 
-const VARINT: u64 = 0;
-const DELIMITED: u64 = 2;
-
 /// Protobuf has no signature, so messages are told apart by their outermost fields.
 fn of_protobuf(head: &[u8]) -> Option<Content> {
     let fields = outer_fields(head);
-    let suits_onnx = |field: &(u64, u64)| matches!(field, (1 | 5, VARINT) | (2..=4 | 6..=8 | 14 | 20 | 25 | 26, DELIMITED));
+    let suits_onnx = |field: &(u64, u8)| matches!(field, (1 | 5, VARINT) | (2..=4 | 6..=8 | 14 | 20 | 25 | 26, DELIMITED));
     let before_graph =
         fields.iter().position(|&field| field == (7, DELIMITED)).map(|graph| &fields[..graph]);
     if before_graph.is_some_and(|fields| fields.iter().all(suits_onnx)) {
@@ -203,24 +202,12 @@ fn of_protobuf(head: &[u8]) -> Option<Content> {
 }
 
 /// The number and wire type of each outermost field that begins within `bytes`.
-fn outer_fields(mut bytes: &[u8]) -> Vec<(u64, u64)> {
+fn outer_fields(mut bytes: &[u8]) -> Vec<(u64, u8)> {
     let mut fields = Vec::new();
-    while let Some(tag) = take_varint(&mut bytes) {
-        fields.push((tag >> 3, tag & 7));
-        let rest = match (tag & 7, take_varint(&mut bytes)) {
-            (VARINT, Some(_)) => Some(bytes),
-            (DELIMITED, Some(length)) => {
-                usize::try_from(length).ok().and_then(|length| bytes.get(length..))
-            }
-            _ => None,
-        };
-        bytes = rest.unwrap_or_default();
+    while let Some(key) = Key::take(&mut bytes) {
+        fields.push((key.number, key.wire_type));
+        bytes =
+            key.take_length(&mut bytes).and_then(|length| bytes.get(length..)).unwrap_or_default();
     }
     fields
-}
-
-fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
-    let last = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)?;
-    let digits = bytes.split_off(..=last)?;
-    Some(digits.iter().rev().fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
 }

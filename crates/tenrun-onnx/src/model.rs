@@ -7,10 +7,11 @@ use tenrun_io::ModelFile;
 use tenrun_opset::{Imports, Table};
 use tenrun_tensor::Shape;
 
-use crate::file::proto::{FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetId};
+use crate::file::proto::{
+    FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetId, TensorProto,
+};
 use crate::file::tensor::Store;
 use crate::file::types::dtype_of;
-use crate::file::wire::StoredTensor;
 use crate::rules::Lower;
 
 /// The last operator set of the standard domain whose meaning the rules know.
@@ -163,8 +164,8 @@ impl<'a> Model<'a> {
     }
 }
 
-fn weight_bytes<'a>(tensors: impl IntoIterator<Item = &'a StoredTensor>) -> u64 {
-    let size = |StoredTensor { proto, .. }: &StoredTensor| {
+fn weight_bytes<'a>(tensors: impl IntoIterator<Item = &'a TensorProto>) -> u64 {
+    let size = |proto: &TensorProto| {
         let shape: Shape = proto.dims.iter().map(|&size| size as usize).collect();
         let bits = dtype_of(proto.data_type).ok()?.bits() as u64;
         Some((shape.element_count().ok()? as u64).checked_mul(bits)?.div_ceil(8))

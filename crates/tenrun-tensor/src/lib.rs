@@ -38,7 +38,6 @@ pub use dtype::DType;
 pub use element::{Element, Real};
 pub use error::{Error, Result};
 pub use error_kind::{Classified, ErrorKind, Setting};
-#[allow(unused_imports, reason = "each format is a feature")]
 pub use formats::*;
 pub use half::{bf16, f16};
 pub use interrupt::{CancelToken, Interrupt};

@@ -1,6 +1,6 @@
 //! ONNX's protobuf files, and their conversion to tensors and ports.
 
-mod footprint;
+mod layout;
 mod packing;
 pub mod proto;
 pub mod tensor;

@@ -2,12 +2,13 @@
 
 use prost::Message;
 
-use super::footprint::{Decoded, Layout};
-use super::wire::StoredTensor;
+use super::layout::{Decoded, Layout};
 
 /// Declares messages with one line for each field: its tag, its name, its type and its encoding.
+///
+/// A field that is `located` stays in the file, and leaves its place in the message's `spans`.
 macro_rules! messages {
-    ($($name:ident { $($tag:tt $field:ident: [$($type:tt)*] as ($($encoding:tt)*),)* })*) => {$(
+    ($($name:ident { $($tag:tt $field:ident: [$($type:tt)*] as ($($encoding:tt)*) $($located:ident)?,)* })*) => {$(
         #[derive(Clone, Message)]
         pub struct $name {
             $(#[prost($($encoding)*, tag = $tag)] pub $field: $($type)*,)*
@@ -15,7 +16,7 @@ macro_rules! messages {
 
         impl Decoded for $name {
             const LAYOUT: Layout = Layout::message(|tag| match tag {
-                $($tag => Some(<$($type)*>::LAYOUT),)*
+                $($tag => Some(<$($type)*>::LAYOUT$(.$located())?),)*
                 _ => None,
             });
         }
@@ -57,7 +58,7 @@ messages! {
     GraphProto {
         1 node: [Vec<NodeProto>] as (message, repeated),
         2 name: [Vec<u8>] as (bytes),
-        5 initializer: [Vec<StoredTensor>] as (message, repeated),
+        5 initializer: [Vec<TensorProto>] as (message, repeated),
         10 doc_string: [Vec<u8>] as (bytes),
         11 input: [Vec<ValueInfo>] as (message, repeated),
         12 output: [Vec<ValueInfo>] as (message, repeated),
@@ -77,7 +78,7 @@ messages! {
         2 f: [Option<f32>] as (float, optional),
         3 i: [Option<i64>] as (int64, optional),
         4 s: [Option<Vec<u8>>] as (bytes, optional),
-        5 t: [Option<Box<StoredTensor>>] as (message, optional, boxed),
+        5 t: [Option<Box<TensorProto>>] as (message, optional, boxed),
         6 g: [Option<Box<GraphProto>>] as (message, optional, boxed),
         7 floats: [Vec<f32>] as (float, repeated),
         8 ints: [Vec<i64>] as (int64, repeated),
@@ -90,20 +91,22 @@ messages! {
     TensorProto {
         1 dims: [Vec<i64>] as (int64, repeated),
         2 data_type: [i32] as (int32),
-        4 float_data: [Vec<f32>] as (float, repeated),
+        4 float_data: [Vec<f32>] as (float, repeated) located,
         5 int32_data: [Vec<i32>] as (int32, repeated),
         6 string_data: [Vec<Vec<u8>>] as (bytes, repeated),
         7 int64_data: [Vec<i64>] as (int64, repeated),
         8 name: [String] as (string),
-        9 raw_data: [Option<Vec<u8>>] as (bytes, optional),
-        10 double_data: [Vec<f64>] as (double, repeated),
+        9 raw_data: [Option<Vec<u8>>] as (bytes, optional) located,
+        10 double_data: [Vec<f64>] as (double, repeated) located,
         11 uint64_data: [Vec<u64>] as (uint64, repeated),
         13 external_data: [Vec<Entry>] as (message, repeated),
         14 is_external: [bool] as (bool),
+        // Not in ONNX: the offset and the length of each run of located bytes.
+        10000 spans: [Vec<u64>] as (uint64, repeated),
     }
     SparseTensor {
-        1 values: [StoredTensor] as (message, required),
-        2 indices: [StoredTensor] as (message, required),
+        1 values: [TensorProto] as (message, required),
+        2 indices: [TensorProto] as (message, required),
         3 dims: [Vec<i64>] as (int64, repeated),
     }
     ValueInfo {
@@ -138,7 +141,7 @@ messages! {
     Container {
         1 name: [String] as (string),
         2 elem_type: [i32] as (int32),
-        3 tensors: [Vec<StoredTensor>] as (message, repeated),
+        3 tensors: [Vec<TensorProto>] as (message, repeated),
         5 sequences: [Vec<Container>] as (message, repeated),
         6 maps: [Vec<MapProto>] as (message, repeated),
         7 optionals: [Vec<Container>] as (message, repeated),
@@ -169,6 +172,6 @@ impl GraphProto {
     /// The names of the dense and the sparse initializers.
     pub fn initializer_names(&self) -> impl Iterator<Item = &str> {
         let sparse = self.sparse_initializer.iter().map(|sparse| &sparse.values);
-        self.initializer.iter().chain(sparse).map(|tensor| tensor.proto.name.as_str())
+        self.initializer.iter().chain(sparse).map(|tensor| tensor.name.as_str())
     }
 }

@@ -12,7 +12,6 @@ use tenrun_tensor::{
 use super::packing::{pack, packed_len, unpack};
 use super::proto::{SparseTensor, TensorProto};
 use super::types::{code_of, dtype_of};
-use super::wire::StoredTensor;
 
 /// Where the bytes of a file's tensors are.
 pub struct Store<'a> {
@@ -27,25 +26,24 @@ impl<'a> Store<'a> {
         Self { file, model, external: RefCell::default() }
     }
 
-    pub fn constant(&self, stored: &StoredTensor) -> Result<Constant> {
-        let name = &stored.proto.name;
-        self.locate(stored).map_err(|error| error.at(format_args!("tensor {name:?}")))
+    pub fn constant(&self, proto: &TensorProto) -> Result<Constant> {
+        let name = &proto.name;
+        self.locate(proto).map_err(|error| error.at(format_args!("tensor {name:?}")))
     }
 
     /// The dense form of a sparse tensor.
     pub fn sparse(&self, sparse: &SparseTensor) -> Result<Constant> {
         let values = self.constant(&sparse.values)?.load()?;
         let indices = self.constant(&sparse.indices)?.load()?;
-        let name = &sparse.values.proto.name;
+        let name = &sparse.values.name;
         let dense = shape_of(&sparse.dims).and_then(|shape| densify(&values, &indices, shape));
         Ok(dense.map_err(|error| error.at(format_args!("sparse tensor {name:?}")))?.into())
     }
 
-    fn locate(&self, stored: &StoredTensor) -> Result<Constant> {
-        let proto = &stored.proto;
+    fn locate(&self, proto: &TensorProto) -> Result<Constant> {
         let (dtype, shape) = (dtype_of(proto.data_type)?, shape_of(&proto.dims)?);
         let needed = packed_len(dtype, shape.element_count()?);
-        let bytes = match stored.bytes(self.file)? {
+        let bytes = match self.located(proto)? {
             _ if proto.is_external => self.external(proto, needed)?,
             Some(bytes) => bytes,
             None => return Ok(from_lists(proto, dtype, shape)?.into()),
@@ -57,6 +55,17 @@ impl<'a> Store<'a> {
             });
         }
         Constant::stored(dtype, shape, bytes.position(), move |at, to| Ok(bytes.read_at(at, to)?))
+    }
+
+    /// The raw or packed floating-point data, which decoding has left in the file.
+    fn located(&self, proto: &TensorProto) -> Result<Option<Blob>> {
+        let part =
+            |&[offset, length]: &[u64; 2]| self.file.slice_at(offset as usize, length as usize);
+        Ok(match proto.spans.as_chunks().0 {
+            [] => None,
+            [only] => Some(part(only)?),
+            many => Some(Blob::concat(many.iter().map(part).collect::<Result<Vec<_>, _>>()?)?),
+        })
     }
 
     fn external(&self, proto: &TensorProto, needed: usize) -> Result<Blob> {
@@ -161,7 +170,7 @@ fn copy_element<T: Element>(from: &Tensor, at: usize, to: &mut Tensor, place: us
 }
 
 /// The message that holds `tensor`.
-pub fn store(tensor: &Tensor, name: &str) -> Result<StoredTensor> {
+pub fn store(tensor: &Tensor, name: &str) -> Result<TensorProto> {
     let mut proto = TensorProto {
         name: name.into(),
         data_type: code_of(tensor.dtype())?,
@@ -179,5 +188,5 @@ pub fn store(tensor: &Tensor, name: &str) -> Result<StoredTensor> {
             proto.raw_data.insert(try_with_capacity(bytes.len())?).extend_from_slice(bytes);
         }
     }
-    Ok(proto.into())
+    Ok(proto)
 }

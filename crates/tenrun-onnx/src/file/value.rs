@@ -5,17 +5,17 @@ use tenrun_graph::{Content, Fact, Port, Result, ensure, invalid};
 use tenrun_io::Blob;
 use tenrun_tensor::{ByteString, DType, Optional, Tensor, TensorList, TensorMap};
 
-use super::proto::{Container, MapProto};
+use super::proto::{Container, MapProto, TensorProto};
 use super::tensor::{Store, store, strings};
 use super::types::{code_of, dtype_of};
-use super::wire::{StoredTensor, decode};
+use super::wire::decode;
 
 /// Reads a `TensorProto`, `SequenceProto`, `OptionalProto` or `MapProto`, whichever `port` takes.
 pub fn decode_value(bytes: &[u8], port: &Port) -> Result<Tensor> {
     let file = Blob::from(bytes.to_vec());
     let store = Store::new(&file, None);
     match port.content.as_deref() {
-        None => store.constant(&decode::<StoredTensor>(&file, "TensorProto")?.0)?.load(),
+        None => store.constant(&decode::<TensorProto>(&file, "TensorProto")?.0)?.load(),
         Some(Content::Map { value, .. }) => read_map(&store, &decode(&file, "MapProto")?.0, *value),
         Some(_) => {
             let (container, _) = decode(&file, "SequenceProto or OptionalProto")?;

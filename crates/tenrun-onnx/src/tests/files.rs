@@ -61,12 +61,12 @@ fn external_data_is_read_from_its_offset() {
         let entries = [("location", "weights.bin"), ("offset", offset)];
         let external_data =
             entries.map(|(key, value)| Entry { key: key.into(), value: value.into() });
-        let mut weights = store(&tensor(&[2], [0u8; 2]), "y").unwrap();
-        weights.proto = TensorProto {
+        let weights = store(&tensor(&[2], [0u8; 2]), "y").unwrap();
+        let weights = TensorProto {
             raw_data: None,
             is_external: true,
             external_data: external_data.into(),
-            ..weights.proto
+            ..weights
         };
         let mut model = opset(18);
         model.graph.initializer.push(weights);
@@ -163,4 +163,23 @@ fn containers_survive_the_round_trip() {
     let map = round_trip(map, Content::Map { key: DType::String, value: DType::F32 });
     let map = map.as_variant::<TensorMap>().unwrap();
     assert_eq!((&map.keys, &map.values), (&keys, &values));
+}
+
+#[test]
+fn floats_may_come_in_several_runs_but_no_file_names_their_places() {
+    let port = Port::new("x", &Fact::unranked(DType::F32));
+    let run = |float_data| TensorProto { float_data, ..Default::default() }.encode_to_vec();
+    let head = TensorProto { dims: vec![3], data_type: 1, spans: vec![0, 4], ..Default::default() };
+    let file = [run(vec![1.0]), head.encode_to_vec(), run(vec![2.0, 3.0])].concat();
+    assert_eq!(decode_value(&file, &port).unwrap(), floats(&[3], [1, 2, 3]));
+}
+
+#[test]
+fn a_list_may_be_longer_than_what_is_read_at_once() {
+    let values = Vec::from_iter((0..20_000i64).map(|at| at * at - 50));
+    let expected = Tensor::from(values.clone());
+    let proto =
+        TensorProto { dims: vec![20_000], data_type: 7, int64_data: values, ..Default::default() };
+    let port = Port::new("x", &Fact::of(&expected));
+    assert_eq!(decode_value(&proto.encode_to_vec(), &port).unwrap(), expected);
 }

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use tenrun_tensor::DType;
+use tenrun_tensor::{DType, wire};
 
 use super::feature::{Feature, Features};
 use super::varints::Varints;
@@ -48,7 +48,7 @@ pub fn label_name(key: &str) -> Cow<'static, str> {
 }
 
 /// A name, which field of its value is set, and that field's only list.
-fn map_entry(mut entry: &[u8]) -> Option<(&str, u8, &[u8])> {
+fn map_entry(mut entry: &[u8]) -> Option<(&str, u64, &[u8])> {
     let (1, name) = take_field(&mut entry)? else { return None };
     let (2, value) = only_field(entry)? else { return None };
     let (kind, list) = only_field(value)?;
@@ -64,18 +64,15 @@ fn numbers(dtype: DType, bytes: &[u8]) -> Option<Feature<'_>> {
     })
 }
 
-fn only_field(mut bytes: &[u8]) -> Option<(u8, &[u8])> {
+fn only_field(mut bytes: &[u8]) -> Option<(u64, &[u8])> {
     take_field(&mut bytes).filter(|_| bytes.is_empty())
 }
 
-/// The number and content of a field that has a length and a one-byte tag.
-fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
-    let (&tag, rest) = bytes.split_first().filter(|&(tag, _)| tag & 0x87 == 2)?;
-    let mut rest = Varints(rest);
-    let length = usize::try_from(rest.next()?).ok()?;
-    let content;
-    (content, *bytes) = rest.0.split_at_checked(length)?;
-    Some((tag >> 3, content))
+/// The number and content of a field that has a length.
+#[inline]
+fn take_field<'a>(bytes: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
+    let (key, content) = wire::take_field(bytes)?;
+    (key.wire_type == wire::DELIMITED).then_some((key.number, content))
 }
 
 #[cfg(test)]

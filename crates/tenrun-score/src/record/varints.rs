@@ -1,5 +1,7 @@
 //! Protobuf's packed integers.
 
+use tenrun_tensor::wire::take_varint;
+
 /// The integers of a packed list, up to the first that is cut short or too long.
 pub struct Varints<'a>(pub &'a [u8]);
 
@@ -16,15 +18,6 @@ impl Iterator for Varints<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<i64> {
-        let mut value = 0;
-        for (at, &byte) in self.0.iter().take(10).enumerate() {
-            value |= i64::from(byte & 0x7f) << (7 * at);
-            // Only one bit of a tenth byte fits.
-            if byte < if at == 9 { 2 } else { 0x80 } {
-                self.0 = &self.0[at + 1..];
-                return Some(value);
-            }
-        }
-        None
+        take_varint(&mut self.0).map(u64::cast_signed)
     }
 }

@@ -12,6 +12,9 @@ pub mod npz;
 pub mod proto;
 #[cfg(feature = "safetensors")]
 pub mod safetensors;
+// For tenrun's own crates.
+#[doc(hidden)]
+pub mod wire;
 
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 mod spread;

@@ -1,7 +1,7 @@
 use prost::Message;
-use prost::encoding::encode_varint;
 
 use super::{TensorProto, TensorShapeProto, VariantTensorDataProto, damaged};
+use crate::wire::put_varint;
 use crate::{Budget, ByteString, DType, Result, Tensor, Variant, try_with_capacity};
 
 impl TensorProto {
@@ -66,7 +66,7 @@ fn lengths_then_bodies(protos: &[VariantTensorDataProto]) -> Result<Vec<u8>> {
     let lengths: Vec<_> = protos.iter().map(Message::encoded_len).collect();
     let framed = |&length: &usize| prost::length_delimiter_len(length) + length;
     let mut content = try_with_capacity(lengths.iter().map(framed).sum())?;
-    lengths.iter().for_each(|&length| encode_varint(length as u64, &mut content));
+    lengths.iter().for_each(|&length| put_varint(length as u64, &mut content));
     protos.iter().try_for_each(|proto| proto.encode(&mut content)).map_err(damaged)?;
     Ok(content)
 }

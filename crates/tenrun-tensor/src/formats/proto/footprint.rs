@@ -1,9 +1,8 @@
 //! Bounds the memory that parsing will take. prost allocates without asking, and two bytes on the
 //! wire can stand for a message of hundreds.
 
-use prost::encoding::{DecodeContext, WireType, decode_key, skip_field};
-
-use super::{TensorProto, VariantTensorDataProto, damaged, take_bytes, take_varint};
+use super::{TensorProto, VariantTensorDataProto, damaged};
+use crate::wire::{DELIMITED, take_field};
 use crate::{Budget, LimitExceeded, Limits, Reservation, Result};
 
 /// A one-byte varint can become a `u64`, and a two-byte field a vector or an axis.
@@ -30,15 +29,10 @@ fn footprint(mut bytes: &[u8], kind: Kind, depth: usize) -> Result<usize> {
         Kind::Variant => size_of::<VariantTensorDataProto>(),
     };
     while !bytes.is_empty() {
-        let (tag, wire_type) = decode_key(&mut bytes).map_err(damaged)?;
-        let body = if wire_type == WireType::LengthDelimited {
-            let length = take_varint(&mut bytes)?;
-            take_bytes(&mut bytes, length)?
-        } else {
-            skip_field(wire_type, tag, &mut bytes, DecodeContext::default()).map_err(damaged)?;
-            &[]
-        };
-        let field = match (kind, tag) {
+        let field = take_field(&mut bytes);
+        let (key, body) = field.ok_or_else(|| damaged("a field is cut short or damaged"))?;
+        let body = if key.wire_type == DELIMITED { body } else { &[] };
+        let field = match (kind, key.number) {
             (Kind::Tensor, 15) => footprint(body, Kind::Variant, depth + 1)?,
             (Kind::Variant, 3) => footprint(body, Kind::Tensor, depth + 1)?,
             // Bytes and fixed-width numbers keep their size.

@@ -2,9 +2,9 @@
 //! bound), then the element shape as a protobuf. Unset slots are left out of the tensors.
 
 use prost::Message;
-use prost::encoding::encode_varint;
 
 use super::{TensorShapeProto, take_varint};
+use crate::wire::put_varint;
 use crate::{Budget, DType, Result, TensorList, VariantTensorData, try_with_capacity};
 
 pub(crate) fn encode(list: &TensorList) -> Result<VariantTensorData> {
@@ -16,7 +16,7 @@ pub(crate) fn encode(list: &TensorList) -> Result<VariantTensorData> {
     numbers.push(list.max_len.map_or(u64::MAX, |bound| bound as u64));
 
     let mut metadata = Vec::new();
-    numbers.into_iter().for_each(|number| encode_varint(number, &mut metadata));
+    numbers.into_iter().for_each(|number| put_varint(number, &mut metadata));
     metadata.extend(TensorShapeProto::new(list.element_shape.clone()).encode_to_vec());
     let tensors = set.iter().map(|&index| list.tensors[index].clone()).collect();
     Ok(VariantTensorData { metadata, tensors, ..Default::default() })

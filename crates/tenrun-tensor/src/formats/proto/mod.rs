@@ -47,7 +47,7 @@ fn damaged(reason: impl std::fmt::Display) -> Error {
 }
 
 fn take_varint(bytes: &mut &[u8]) -> Result<u64> {
-    prost::encoding::decode_varint(bytes).map_err(damaged)
+    crate::wire::take_varint(bytes).ok_or_else(|| damaged("a number is cut short or too long"))
 }
 
 fn take_bytes<'a>(bytes: &mut &'a [u8], length: u64) -> Result<&'a [u8]> {
