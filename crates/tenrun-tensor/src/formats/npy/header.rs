@@ -64,16 +64,61 @@ impl Header {
         let sizes: Vec<_> = self.shape.iter().map(usize::to_string).collect();
         let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
         let order = if self.fortran_order { "True" } else { "False" };
-        let text = format!(
-            "{{'descr': '{}', 'fortran_order': {order}, 'shape': ({shape}), }}",
-            self.type_code
-        );
-        // The elements start at a multiple of 64 bytes, after the preamble and a newline.
-        let preamble = MAGIC.len() + 4;
-        let width = (preamble + text.len() + 1).next_multiple_of(64) - preamble - 1;
-        let length =
-            u16::try_from(width + 1).map_err(|_| Error::ShapeTooLarge(self.shape.clone()))?;
-        sink.write_all(&[MAGIC, &[1, 0], &length.to_le_bytes()].concat())?;
-        Ok(writeln!(sink, "{text:width$}")?)
+        write_preamble(sink, &dictionary(&format!("'{}'", self.type_code), order, &shape), 0)
     }
+}
+
+/// One value of each row of an array that grows.
+pub struct RowMember {
+    /// Its name, if the rows have several members.
+    pub name: String,
+    /// Such as `<f4`.
+    pub type_code: &'static str,
+    /// Its shape in one row.
+    pub shape: Shape,
+}
+
+/// The header of an array of `rows` rows, which is structured if they have several members.
+///
+/// Its length does not depend on `rows`, so it can be written again once they are counted. A change
+/// of that length strands the scoring jobs that have stored a part of their output.
+pub fn growing_header(members: &[&RowMember], rows: u64) -> Result<Vec<u8>> {
+    let sizes = |shape: &Shape| String::from_iter(shape.iter().map(|size| format!("{size}, ")));
+    let entry = |it: &&RowMember| {
+        format!("('{}', '{}', ({})), ", escape(&it.name), it.type_code, sizes(&it.shape))
+    };
+    let (description, row_sizes) = match members {
+        [] => ("'<f4'".to_owned(), String::new()),
+        [only] => (format!("'{}'", only.type_code), sizes(&only.shape)),
+        _ => (format!("[{}]", String::from_iter(members.iter().map(entry))), String::new()),
+    };
+    let text = |rows: u64| dictionary(&description, "False", &format!("{rows}, {row_sizes}"));
+    let mut header = Vec::new();
+    write_preamble(&mut header, &text(rows), text(u64::MAX).len())?;
+    Ok(header)
+}
+
+/// The header is ASCII, and Python reads the escapes.
+fn escape(name: &str) -> String {
+    let escape = |letter: char| match letter.is_ascii_alphanumeric() || letter == '_' {
+        true => letter.to_string(),
+        false => format!("\\U{:08x}", u32::from(letter)),
+    };
+    name.chars().map(escape).collect()
+}
+
+fn dictionary(description: &str, fortran_order: &str, sizes: &str) -> String {
+    format!("{{'descr': {description}, 'fortran_order': {fortran_order}, 'shape': ({sizes}), }}")
+}
+
+/// Writes all that precedes the elements, with `room` for a longer `dictionary`.
+fn write_preamble(sink: &mut dyn Write, dictionary: &str, room: usize) -> Result<()> {
+    // The elements start at a multiple of 64 bytes, after a newline.
+    let start = MAGIC.len() + 4;
+    let length = (start + dictionary.len().max(room) + 1).next_multiple_of(64) - start;
+    let too_long = |_| Error::Malformed("the names or the shape are too long for npy".into());
+    sink.write_all(
+        &[MAGIC, &[1, 0], &u16::try_from(length).map_err(too_long)?.to_le_bytes()].concat(),
+    )?;
+    Ok(writeln!(sink, "{dictionary:width$}", width = length - 1)?)
 }

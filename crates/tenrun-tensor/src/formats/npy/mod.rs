@@ -16,6 +16,9 @@ mod strings;
 use std::io::{ErrorKind, Read, Write};
 
 use header::Header;
+// For scoring.
+#[doc(hidden)]
+pub use header::{RowMember, growing_header};
 pub use rows::RowReader;
 
 use crate::{ByteString, DType, Error, Result, Shape, Tensor};
