@@ -1,11 +1,12 @@
 //! Giving an epoch back. A FIFO can be read only once, so its bytes are put in a file.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
 
 use super::epochs::Epochs;
 use super::fifo::wait_until_readable;
@@ -82,10 +83,7 @@ impl Recording {
 
 /// The file appears whole or not at all, and only its owner can read it.
 fn save(bytes: &[u8], path: &Path) -> io::Result<()> {
-    let mut partial = path.as_os_str().to_owned();
-    partial.push(".partial");
-    let mut file =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
-    let saved = file.write_all(bytes).and_then(|()| fs::rename(&partial, path));
-    saved.inspect_err(|_| _ = fs::remove_file(&partial))
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    file.write_all(bytes)?;
+    Ok(file.persist(path).map(drop)?)
 }

@@ -4,6 +4,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
+
 use crate::checkpoint::Checkpoint;
 
 #[derive(Clone)]
@@ -60,9 +62,11 @@ impl Paths {
     /// Replaces the checkpoint in one step.
     pub fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
         let mut file = self.open(&self.draft, File::options().truncate(true))?;
+        // The name is fixed, so that the next attempt finds what a crash has left.
+        let draft = TempPath::try_from_path(&self.draft)?;
         file.write_all(&checkpoint.to_json()?)?;
         file.sync_data()?;
-        fs::rename(&self.draft, &self.checkpoint)
+        Ok(draft.persist(&self.checkpoint)?)
     }
 
     pub fn remove_checkpoint(&self) -> io::Result<()> {
