@@ -1,11 +1,13 @@
 //! A TF.js model in memory.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tenrun_tensor::Tensor;
 
-use crate::model_json::{self, ModelJson};
+use crate::model_json::ModelJson;
 use crate::weights::{self, Weight};
-use crate::{Blob, Error, Format, ModelFile, Result, WeightSpec};
+use crate::{Blob, Error, Format, KeyOrder, ModelFile, Result, WeightSpec};
 
 /// Everything that a TF.js `model.json` and its shards hold. Topology alone and weights alone
 /// are both complete artifacts.
@@ -34,6 +36,8 @@ pub struct ModelArtifacts {
     pub initializer_signature: Option<Value>,
     /// A layers model's loss, metrics and optimizer.
     pub training_config: Option<Value>,
+    /// The `model.json` that these came from, for the order of its keys.
+    pub(crate) text: Arc<str>,
 }
 
 impl ModelArtifacts {
@@ -44,10 +48,16 @@ impl ModelArtifacts {
                 format!("it is in {} format, and only TF.js models have artifacts", file.format());
             return Err(Error::not_a_model(file.name(), reason));
         }
-        let json = ModelJson::new(file.name(), model_json::parse(file.name(), file.blob())?)?;
+        let json = ModelJson::parse(file.name(), file.blob())?;
         let shards =
             json.shard_paths.iter().map(|path| file.sibling(path)).collect::<Result<Vec<_>>>()?;
         Ok(Self { weight_data: Blob::concat(shards)?, ..json.artifacts })
+    }
+
+    /// The order of the keys in the `model.json` that these came from, if it came as text.
+    #[doc(hidden)]
+    pub fn key_order(&self) -> KeyOrder<'_> {
+        KeyOrder(&self.text)
     }
 
     /// Each weight with its place in the data, checked to be whole but not yet read.

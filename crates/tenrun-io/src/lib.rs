@@ -13,6 +13,7 @@ mod format;
 mod handler;
 #[cfg(feature = "http")]
 mod http;
+mod key_order;
 mod location;
 #[cfg(feature = "mmap")]
 mod mapped;
@@ -35,6 +36,9 @@ pub use format::Format;
 pub use handler::{BundleHandler, FileHandler, IoHandler, MemoryHandler, Router, SaveInfo};
 #[cfg(feature = "http")]
 pub use http::{HttpHandler, HttpOptions, HttpSource, Progress};
+// For the TF.js importer.
+#[doc(hidden)]
+pub use key_order::KeyOrder;
 pub use model_file::{ModelFile, OpenOptions};
 pub use reader::BlobReader;
 pub use source::{MemorySource, Source};

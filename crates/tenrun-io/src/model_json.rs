@@ -1,11 +1,12 @@
 //! `model.json`, to and from artifacts.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use tenrun_tensor::{Budget, LimitExceeded, Limits};
 
 use crate::format::BYTE_ORDER_MARK;
+use crate::key_order::Ordered;
 use crate::{Blob, Error, ModelArtifacts, Result, WeightSpec};
 
 /// A parsed `model.json`: artifacts that lack their weight data, and where to get it.
@@ -24,15 +25,14 @@ struct ManifestGroup {
 }
 
 /// Parses JSON whose tree fits in the budget.
-pub(crate) fn parse(name: &str, blob: &Blob) -> Result<Value> {
-    let bytes = blob.to_vec()?;
-    let (values, depth) = measure(&bytes);
+fn parse_tree(name: &str, bytes: &[u8]) -> Result<Value> {
+    let (values, depth) = measure(bytes);
     LimitExceeded::check("parser_nesting", Limits::current().parser_nesting, depth)
         .map_err(tenrun_tensor::Error::from)?;
     // The tree can be many times the size of its text.
     let _tree =
         Budget::reserve(values.saturating_mul(2 * size_of::<Value>()).saturating_add(bytes.len()))?;
-    let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+    let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
     let mut parser = serde_json::Deserializer::from_slice(text);
     parser.disable_recursion_limit();
     let tree = Value::deserialize(&mut parser).and_then(|tree| parser.end().map(|()| tree));
@@ -62,6 +62,13 @@ fn measure(text: &[u8]) -> (usize, usize) {
 }
 
 impl ModelJson {
+    pub(crate) fn parse(name: &str, blob: &Blob) -> Result<Self> {
+        let bytes = blob.to_vec()?;
+        let mut json = Self::new(name, parse_tree(name, &bytes)?)?;
+        json.artifacts.text = String::from_utf8_lossy(&bytes).into();
+        Ok(json)
+    }
+
     pub(crate) fn new(name: &str, json: Value) -> Result<Self> {
         let mut fields = match json {
             Value::Object(object) => Fields { name, object },
@@ -96,6 +103,7 @@ impl ModelJson {
             model_initializer: fields.take("modelInitializer"),
             initializer_signature: fields.take("initializerSignature"),
             training_config: fields.take("trainingConfig"),
+            text: Default::default(),
         };
         Ok(Self { artifacts, shard_paths })
     }
@@ -103,19 +111,43 @@ impl ModelJson {
 
 /// The text of a `model.json` whose one manifest group has `shard_paths`.
 pub(crate) fn write(artifacts: &ModelArtifacts, shard_paths: &[String]) -> String {
-    let fields = [
-        ("format", json!(artifacts.format)),
-        ("generatedBy", json!(artifacts.generated_by)),
-        ("convertedBy", json!(artifacts.converted_by)),
-        ("modelTopology", json!(artifacts.model_topology)),
-        ("signature", json!(artifacts.signature)),
-        ("userDefinedMetadata", json!(artifacts.user_defined_metadata)),
-        ("modelInitializer", json!(artifacts.model_initializer)),
-        ("initializerSignature", json!(artifacts.initializer_signature)),
-        ("trainingConfig", json!(artifacts.training_config)),
-        ("weightsManifest", json!([{ "paths": shard_paths, "weights": artifacts.weight_specs }])),
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Member<'a> {
+        Text(&'a str),
+        Tree(Ordered<'a>),
+        Manifest([Group<'a>; 1]),
+    }
+
+    #[derive(Serialize)]
+    struct Group<'a> {
+        paths: &'a [String],
+        weights: &'a [WeightSpec],
+    }
+
+    let texts = [
+        ("format", &artifacts.format),
+        ("generatedBy", &artifacts.generated_by),
+        ("convertedBy", &artifacts.converted_by),
     ];
-    fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>().to_string()
+    let trees = [
+        ("modelTopology", &artifacts.model_topology),
+        ("signature", &artifacts.signature),
+        ("userDefinedMetadata", &artifacts.user_defined_metadata),
+        ("modelInitializer", &artifacts.model_initializer),
+        ("initializerSignature", &artifacts.initializer_signature),
+        ("trainingConfig", &artifacts.training_config),
+    ];
+    let texts = texts.into_iter().filter_map(|(key, it)| Some((key, Member::Text(it.as_ref()?))));
+    let trees = trees.into_iter().filter_map(|(key, tree)| {
+        let tree = tree.as_ref().filter(|tree| !tree.is_null())?;
+        Some((key, Member::Tree(Ordered(tree, artifacts.key_order().at(key)))))
+    });
+    let group = Group { paths: shard_paths, weights: &artifacts.weight_specs };
+    let members = texts.chain(trees).chain([("weightsManifest", Member::Manifest([group]))]);
+    let member =
+        |(key, value)| format!("\"{key}\":{}", serde_json::to_string(&value).unwrap_or_default());
+    format!("{{{}}}", Vec::from_iter(members.map(member)).join(","))
 }
 
 struct Fields<'a> {

@@ -138,10 +138,11 @@ fn topology(artifacts: &ModelArtifacts) -> Result<Box<dyn Topology + '_>> {
 }
 
 fn metadata(artifacts: &ModelArtifacts) -> Metadata {
+    let as_text = |json| artifacts.key_order().at("userDefinedMetadata").write(json);
     let properties = [
         ("generatedBy", artifacts.generated_by.clone()),
         ("convertedBy", artifacts.converted_by.clone()),
-        ("userDefinedMetadata", artifacts.user_defined_metadata.as_ref().map(Json::to_string)),
+        ("userDefinedMetadata", artifacts.user_defined_metadata.as_ref().map(as_text)),
     ];
     let mut metadata = Metadata::default();
     metadata.properties =

@@ -146,9 +146,10 @@ fn inspect_shows_the_signature_and_the_operators() {
 fn bench_makes_inputs_up_and_reports_times() {
     let folder = workspace();
     let report = succeed(&folder, "bench digits.onnx --seconds 0.01 --json");
-    let report: serde_json::Map<_, _> = serde_json::from_str(&report).unwrap();
-    assert!(report.keys().eq(["load_ms", "first_run_ms", "median_ms", "p90_ms", "runs"]));
-    assert!(report.values().all(|figure| figure.as_f64().unwrap() > 0.0));
+    let (names, figures): (Vec<_>, Vec<_>) =
+        json::read_named(report.as_bytes(), |_| None).unwrap().into_iter().unzip();
+    assert_eq!(names, ["load_ms", "first_run_ms", "median_ms", "p90_ms", "runs"]);
+    assert!(figures.iter().all(|figure| figure.cast_to_vec::<f64>().unwrap()[0] > 0.0));
     assert!(succeed(&folder, "bench digits.tflite --seconds 0 --profile").contains("Softmax"));
 }
 

@@ -4,10 +4,13 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::key_order::values_keep_order;
 use crate::model_json::ModelJson;
 use crate::{Blob, Error, IoHandler, ModelArtifacts, Result, SaveInfo, Source};
 
-/// Loads a model from its parsed JSON and from resources that the application provides, as React
+const NAME: &str = "the bundled model";
+
+/// Loads a model from its JSON and from resources that the application provides, as React
 /// Native's `bundleResourceIO` does. It cannot save.
 pub struct BundleHandler {
     artifacts: ModelArtifacts,
@@ -23,9 +26,35 @@ impl BundleHandler {
         resource_ids: impl IntoIterator<Item: fmt::Display>,
         source: impl Source + 'static,
     ) -> Result<Self> {
-        let artifacts = ModelJson::new("the bundled model", model_json.into())?.artifacts;
+        let artifacts = ModelJson::new(NAME, model_json.into())?.artifacts;
+        let metadata = artifacts.user_defined_metadata.as_ref().unwrap_or(&Value::Null);
+        let names_by_position = metadata["structuredOutputKeys"].get(1).is_some();
+        if names_by_position && !values_keep_order() {
+            let reason = "it names its outputs by their order, which serde_json has not kept; \
+                give its text to BundleHandler::from_text";
+            return Err(Error::malformed(NAME, reason));
+        }
+        Ok(Self::of(artifacts, resource_ids, source))
+    }
+
+    /// The same for JSON that is still text. This keeps the order of the model's inputs and outputs,
+    /// which a [`Value`] sorts by name unless serde_json's feature `preserve_order` is on.
+    pub fn from_text(
+        model_json: &str,
+        resource_ids: impl IntoIterator<Item: fmt::Display>,
+        source: impl Source + 'static,
+    ) -> Result<Self> {
+        let json = ModelJson::parse(NAME, &model_json.as_bytes().to_vec().into())?;
+        Ok(Self::of(json.artifacts, resource_ids, source))
+    }
+
+    fn of(
+        artifacts: ModelArtifacts,
+        resource_ids: impl IntoIterator<Item: fmt::Display>,
+        source: impl Source + 'static,
+    ) -> Self {
         let resource_ids = resource_ids.into_iter().map(|id| id.to_string()).collect();
-        Ok(Self { artifacts, resource_ids, source: Box::new(source) })
+        Self { artifacts, resource_ids, source: Box::new(source) }
     }
 }
 

@@ -124,9 +124,7 @@ fn write_shard(path: &Path, bytes: &Blob) -> io::Result<TempPath> {
 /// A file that is not a model's JSON names none.
 fn shards_named_by(json_path: &Path) -> Result<HashSet<String>> {
     let name = json_path.display().to_string();
-    match model_json::parse(&name, &Blob::open(json_path)?)
-        .and_then(|json| ModelJson::new(&name, json))
-    {
+    match ModelJson::parse(&name, &Blob::open(json_path)?) {
         Ok(json) => Ok(json.shard_paths.iter().filter_map(|path| normalize(path).ok()).collect()),
         Err(Error::NotAModel { .. } | Error::Malformed { .. } | Error::UnparsedJson) => {
             Ok(HashSet::new())

@@ -4,10 +4,12 @@
 //! `new`. Options that only decide which records are read, such as `header`, need none: the
 //! checksums of the data show any difference that they make.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use tenrun_image::{Fit, Layout, Preprocessing};
 use tenrun_loader::Loader;
+use tenrun_tensor::json;
 
 use crate::options::Options;
 use crate::output_format::OutputEncoding;
@@ -74,21 +76,23 @@ impl Settings {
 
     /// Each option that differs, with its earlier value.
     pub fn changes_from(&self, earlier: &Self) -> Vec<String> {
-        let now = self.by_name();
-        let changed = earlier.by_name().into_iter().filter(|(name, it)| now.get(name) != Some(it));
-        let describe = |(name, value)| match value {
-            Value::Null => format!("{name} was not set"),
+        let pairs = earlier.by_name().into_iter().zip(self.by_name());
+        let describe = |((name, value), _): ((String, String), _)| match &*value {
+            "null" => format!("{name} was not set"),
             _ => format!("{name} was {value}"),
         };
-        changed.map(describe).collect()
+        pairs.filter(|(earlier, now)| earlier != now).map(describe).collect()
     }
 
-    fn by_name(&self) -> Map<String, Value> {
-        let Ok(Value::Object(mut all)) = serde_json::to_value(self) else { return Map::new() };
-        if let Some(Value::Object(images)) = all.remove("images") {
-            all.extend(images);
+    /// Each option's name and its value as JSON, in the order of the fields.
+    fn by_name(&self) -> Vec<(String, String)> {
+        let mut options = Vec::new();
+        for text in [serde_json::to_string(self), serde_json::to_string(&self.images)] {
+            let add = |name: Cow<str>, value: &str| options.push((name.into(), value.into()));
+            _ = json::members(&text.unwrap_or_default(), add);
         }
-        all
+        options.retain(|(name, _)| name != "images");
+        options
     }
 }
 

@@ -1,6 +1,6 @@
 //! A graph's inputs and outputs, whether a signature declares them or not.
 
-use tenrun_io::ModelArtifacts;
+use tenrun_io::{KeyOrder, ModelArtifacts};
 
 use super::attributes::DeclaredShape;
 use super::body::{Body, Source};
@@ -24,13 +24,19 @@ struct Entry<'a> {
 impl Interface {
     pub fn parse(body: &Body, artifacts: &ModelArtifacts) -> Result<Self> {
         let metadata = artifacts.user_defined_metadata.as_ref().unwrap_or(&Json::Null);
-        let signature = metadata.get("signature").filter(|it| !it.is_null());
-        let signature = signature.or(artifacts.signature.as_ref()).unwrap_or(&Json::Null);
+        let (signature, holder) = match &metadata["signature"] {
+            Json::Null => {
+                (artifacts.signature.as_ref().unwrap_or(&Json::Null), artifacts.key_order())
+            }
+            signature => (signature, artifacts.key_order().at("userDefinedMetadata")),
+        };
+        let order = holder.at("signature");
+        let half = |key| order.at(key).members(&signature[key]);
         let mut interface = Self { inputs: Vec::new(), resources: Vec::new(), outputs: Vec::new() };
 
         let placeholders =
             (0..body.nodes.len()).filter(|&it| body.nodes[it].operator == "Placeholder");
-        for entry in entries(&signature["inputs"], body, placeholders) {
+        for entry in entries(half("inputs"), body, placeholders) {
             let source = body.source(entry.tensor).map_err(|error| error.at("the signature"))?;
             match read(&entry.details["resourceId"], "resourceId")? {
                 Some(id) => interface.resources.push((id, source)),
@@ -41,7 +47,7 @@ impl Interface {
         let is_result = |&node: &usize| !matches!(body.nodes[node].operator, "NoOp" | "Const");
         let renamed = Vec::<&str>::from_json(&metadata["structuredOutputKeys"]).unwrap_or_default();
         let outputs =
-            entries(&signature["outputs"], body, body.unconsumed().into_iter().filter(is_result));
+            entries(half("outputs"), body, body.unconsumed().into_iter().filter(is_result));
         for (position, entry) in outputs.into_iter().enumerate() {
             let source = body.source(entry.tensor).map_err(|error| error.at("the signature"))?;
             let entry = Entry { key: renamed.get(position).unwrap_or(&entry.key), ..entry };
@@ -61,11 +67,11 @@ impl Interface {
 
 /// The entries of one half of a signature, or else one for each node of `fallback`.
 fn entries<'a>(
-    half: &'a Json,
+    half: Vec<(&'a String, &'a Json, KeyOrder)>,
     body: &Body<'a>,
     fallback: impl Iterator<Item = usize>,
 ) -> Vec<Entry<'a>> {
-    let declared = |(key, details): (&'a String, &'a Json)| Entry {
+    let declared = |(key, details, _): (&'a String, &'a Json, _)| Entry {
         key,
         tensor: details["name"].as_str().unwrap_or(key),
         details,
@@ -74,9 +80,9 @@ fn entries<'a>(
         let name = body.nodes[node].name;
         Entry { key: name, tensor: name, details: &Json::Null }
     };
-    match half.as_object().filter(|it| !it.is_empty()) {
-        Some(entries) => entries.iter().map(declared).collect(),
-        None => fallback.map(implied).collect(),
+    match half.is_empty() {
+        false => half.into_iter().map(declared).collect(),
+        true => fallback.map(implied).collect(),
     }
 }
 

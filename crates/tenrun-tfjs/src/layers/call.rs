@@ -1,6 +1,6 @@
 //! One use of a layer in a functional model, and where its inputs come from.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::arguments::Arguments;
 use super::config::Config;
@@ -103,7 +103,8 @@ pub(super) fn sources(json: &Json) -> Result<Vec<Source<'_>>> {
             }
             None => entries.iter().collect(),
         },
-        Json::Object(entries) => entries.values().collect(),
+        // Keras numbers the tensors of a dictionary in the order of its sorted keys.
+        Json::Object(entries) => BTreeMap::from_iter(entries).into_values().collect(),
         Json::Null => Vec::new(),
         _ => {
             return Err(unsupported!("a layer's input must be a tensor, but is {}", excerpt(json)));

@@ -38,7 +38,14 @@ impl<'a> LayersModel<'a> {
         let mut is_keras_3 =
             topology["keras_version"].as_str().is_some_and(|it| it.starts_with("3."));
         root.visit(&mut |layer| is_keras_3 |= layer.has("batch_shape"));
-        Ok(Self { artifacts, wiring: Wiring::parse(root)?, root, is_keras_3 })
+        let order = artifacts.key_order().at("modelTopology");
+        let order = topology.get("model_config").map_or(order, |_| order.at("model_config"));
+        Ok(Self {
+            artifacts,
+            wiring: Wiring::parse_root(root, order.at("config"))?,
+            root,
+            is_keras_3,
+        })
     }
 
     fn input_ports(&self) -> Result<Vec<Port>> {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use tenrun_io::KeyOrder;
+
 use super::arguments::Arguments;
 use super::call::{Call, Results, Source, sources};
 use super::config::{Config, field};
@@ -30,6 +32,22 @@ impl<'a> Wiring<'a> {
             return Ok(Self::Sequential { model, layers });
         }
         Functional::parse(model, &layers).map(Self::Functional)
+    }
+
+    /// The outermost model, whose inputs and outputs keep the `order` of its options in the file.
+    pub fn parse_root(model: Config<'a>, order: KeyOrder) -> Result<Self> {
+        let mut wiring = Self::parse(model)?;
+        if let Self::Functional(Functional { inputs, outputs, .. }) = &mut wiring {
+            for (ports, key) in [(inputs, "input_layers"), (outputs, "output_layers")] {
+                let json: &Json = model.get(key)?;
+                if json.is_object() && json.get("class_name").is_none() {
+                    let each =
+                        order.at(key).members(json).into_iter().map(|(_, it, _)| sources(it));
+                    *ports = each.collect::<Result<Vec<_>>>()?.concat();
+                }
+            }
+        }
+        Ok(wiring)
     }
 
     pub fn input_ports(&self) -> Result<Vec<Port>> {

@@ -166,3 +166,28 @@ fn refusals_name_their_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn outputs_keep_the_order_of_the_file_through_a_save() {
+    use tenrun_io::{BundleHandler, FileHandler, IoHandler, MemorySource};
+
+    let topology = negated_square().model_topology.unwrap();
+    let metadata =
+        r#"{"structuredOutputKeys":["area","debt"],"about":{"z":1,"a":[{"y":2,"b":3}]}}"#;
+    let text = format!(
+        r#"{{"modelTopology": {topology}, "userDefinedMetadata": {metadata},
+            "signature": {{"outputs": {{"square:0": {{}}, "negated:0": {{}}}}}}}}"#
+    );
+    let bundle = BundleHandler::from_text(&text, [0; 0], MemorySource::new()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    FileHandler::new(folder.path()).save(&bundle.load().unwrap()).unwrap();
+    let saved = std::fs::read_to_string(folder.path().join("model.json")).unwrap();
+    assert!(saved.contains(metadata), "{saved}");
+    let model = FileHandler::new(folder.path()).load().unwrap();
+    assert_eq!(run(import(&model), ("x", three()), "area"), Tensor::from([9.0f32]));
+
+    // This also fails if a dependency turns on serde_json's `preserve_order`.
+    let parsed: Json = serde_json::from_str(&text).unwrap();
+    let refusal = BundleHandler::new(parsed, [0; 0], MemorySource::new()).unwrap_err();
+    assert!(refusal.to_string().contains("from_text"), "{refusal}");
+}

@@ -140,3 +140,20 @@ fn refusals_name_their_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn a_dictionary_of_inputs_keeps_the_order_of_the_file() {
+    let input = |name| json!({ "class_name": "InputLayer", "name": name, "config": { "batch_input_shape": [null, 1] } });
+    let (layers, ports) =
+        (json!([input("a"), input("z")]), r#"{"z": ["z", 0, 0], "a": ["a", 0, 0]}"#);
+    let text = format!(
+        r#"{{"modelTopology": {{"class_name": "Functional",
+            "config": {{"layers": {layers}, "input_layers": {ports}, "output_layers": {ports}}}}}}}"#
+    );
+    let graph =
+        Importer::default().import(&ModelFile::from_bytes(text.into_bytes()).unwrap()).unwrap();
+    let signature = graph.signatures().next().unwrap();
+    for ports in [&signature.inputs, &signature.outputs] {
+        assert_eq!(Vec::from_iter(ports.iter().map(|port| &port.name)), ["z", "a"]);
+    }
+}

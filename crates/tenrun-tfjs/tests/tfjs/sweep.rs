@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
-use tenrun_io::{MemorySource, ModelFile};
+use tenrun_io::{KeyOrder, MemorySource, ModelFile};
 use tenrun_runner::{Model, Options};
 use tenrun_tensor::{DType, Tensor};
 use tenrun_tfjs::Importer;
@@ -19,6 +19,9 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 struct Case {
     name: String,
     model: Json,
+    /// The model as the file has it, with its outputs in order.
+    #[serde(skip)]
+    text: String,
     weights: String,
     /// Calls of one interpreter, in order.
     runs: Vec<Run>,
@@ -43,7 +46,12 @@ static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
     let folder = PathBuf::from(std::env::var_os("TENRUN_TFJS_SWEEP").unwrap_or(kept.into()));
     let read = |name| {
         let file = flate2::read::GzDecoder::new(std::fs::File::open(folder.join(name)).unwrap());
-        serde_json::from_str::<Vec<Case>>(&std::io::read_to_string(file).unwrap()).unwrap()
+        let parse = |text| Case {
+            text: KeyOrder(text).at("model").0.into(),
+            ..serde_json::from_str(text).unwrap()
+        };
+        let text = std::io::read_to_string(file).unwrap();
+        Vec::from_iter(tenrun_tensor::json::elements(&text).unwrap().into_iter().map(parse))
     };
     ["tfjs.json.gz", "tensorflow.json.gz"].into_iter().flat_map(read).collect()
 });
@@ -67,7 +75,7 @@ impl Case {
     fn file(&self, model: &Json) -> Outcome<ModelFile> {
         let weights = base64::engine::general_purpose::STANDARD.decode(&self.weights)?;
         let source = MemorySource::new()
-            .with("model.json", model.to_string().into_bytes())
+            .with("model.json", KeyOrder(&self.text).write(model).into_bytes())
             .with("weights", weights);
         Ok(ModelFile::from_source(source, "model.json")?)
     }
