@@ -70,6 +70,12 @@ impl Dft {
         for (from, to) in lines {
             self.load(from.map(sample), &mut signal)?;
             fft.transform(&mut signal)?;
+            if parts == 1 {
+                // These bins of a real signal are real. Rounding noise would flip their phase.
+                for bin in [0, if len.is_multiple_of(2) { len / 2 } else { 0 }] {
+                    signal[bin].im = if signal[bin].im.is_finite() { 0.0 } else { signal[bin].im };
+                }
+            }
             for (at, &y) in to.zip(&signal) {
                 pace(1)?;
                 let y = if self.inverse { y.conj() / len as f64 } else { y };
@@ -145,6 +151,16 @@ mod tests {
             &run(inverse, &[spectrum, ints([-2])]),
             &tensor(&[4, 1], [0f32, 1.0, 2.0, 0.0]),
         );
+    }
+
+    #[test]
+    fn the_first_and_last_bins_of_a_real_signal_are_real() {
+        for len in [20, 400, 2 * 1009] {
+            let x = Tensor::from_fn([len, 1], |at| (at as f64).sin()).unwrap();
+            let spectrum = run(Dft { inverse: false, one_sided: true }, &[x, ints([0])]);
+            let parts = spectrum.as_slice::<f64>().unwrap();
+            assert_eq!([parts[1], parts[len + 1]], [0.0; 2]);
+        }
     }
 
     #[test]
