@@ -1,24 +1,14 @@
 //! Sizes as people type them.
 
-const UNITS: [(&str, i32); 4] = [("k", 1), ("m", 2), ("g", 3), ("t", 4)];
+use parse_size::Config;
 
 /// Parses `4096`, `64KiB`, `1.5 GB` or `2g`. `KB` is 1000 bytes; `KiB` and a bare `K` are 1024.
 pub fn parse(text: &str) -> Result<usize, String> {
-    bytes(&text.to_ascii_lowercase()).ok_or_else(|| "expected a size such as 4096 or 2GiB".into())
-}
-
-fn bytes(text: &str) -> Option<usize> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let number: f64 = number.trim().parse().ok().filter(|&number| number >= 0.0)?;
-    let multiplier = match unit.trim() {
-        "" | "b" => 1.0,
-        unit => UNITS.iter().find_map(|&(prefix, power)| match unit.strip_prefix(prefix)? {
-            "" | "i" | "ib" => Some(1024f64.powi(power)),
-            "b" => Some(1000f64.powi(power)),
-            _ => None,
-        })?,
-    };
-    Some((number * multiplier).round() as usize)
+    let text = text.trim();
+    let units =
+        if text.ends_with(['b', 'B']) { Config::new() } else { Config::new().with_binary() };
+    let bytes = units.parse_size(text).map_err(|_| "expected a size such as 4096 or 2GiB")?;
+    Ok(bytes.try_into().unwrap_or(usize::MAX))
 }
 
 #[cfg(test)]
