@@ -1,4 +1,7 @@
 //! Resampling that averages over all the pixels it shrinks, in 8-bit fixed point.
+//!
+//! This gives Pillow's very bytes, which models were trained on. fast_image_resize is several times
+//! as fast, but its weights have 16 bits and it goes down the columns first, so its pixels differ.
 
 use std::f64::consts::PI;
 use std::ops::Range;

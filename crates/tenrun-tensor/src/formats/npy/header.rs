@@ -1,3 +1,5 @@
+//! npyz is not used, since each nested bracket in a header doubles the time that its parser takes.
+
 use std::io::{Read, Write};
 
 use super::fill;
