@@ -100,13 +100,6 @@ impl Sink {
         }
     }
 
-    /// The first columns of a row.
-    #[inline(always)]
-    pub(crate) unsafe fn row<'a>(&self, row: usize, columns: usize) -> &'a mut [f32] {
-        // SAFETY: these elements are contiguous, and the caller has them to itself.
-        unsafe { std::slice::from_raw_parts_mut(self.output.add(row * self.row_stride), columns) }
-    }
-
     /// What the sums of up to `count` columns start from.
     #[inline(always)]
     pub(crate) unsafe fn bias<S: Registers>(

@@ -35,9 +35,9 @@
 
 #![allow(unsafe_code)]
 
+pub mod attention;
 pub mod integer;
 
-mod attention;
 mod binary;
 mod blocked;
 mod conv;
@@ -61,7 +61,6 @@ mod walk;
 mod wide;
 mod window;
 
-pub use attention::{Attention, Head};
 pub use binary::{Binary, binary};
 pub use blocked::BlockedMatrix;
 pub use conv::{ConvMethod, Convolution, Filter, Separable, Stage, overlap_add};

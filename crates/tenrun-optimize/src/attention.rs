@@ -4,8 +4,8 @@ use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
 use tenrun_graph::{Dim, Graph, Result, Value};
 use tenrun_ops::{
-    Binary, Build, Classify, Expand, FusedAttention, Gather, MatMul, RepeatHeads, Reshape, Select,
-    Softmax, Transpose, Unary, Unsqueeze,
+    Attention, Binary, Blind, Build, Classify, Expand, Extra, Gather, Hidden, MatMul, RepeatHeads,
+    Reshape, Select, Softmax, Transpose, Unary, Unsqueeze,
 };
 use tenrun_tensor::DType;
 
@@ -21,8 +21,8 @@ type Operand = (Value, [usize; 4]);
 struct Scores {
     operands: [Operand; 2],
     factors: Factors,
-    /// The inputs of a `Select` that hides some scores behind a number. The scores are `None`.
-    selection: Option<[Option<Value>; 3]>,
+    /// The condition of a `Select` that hides some scores behind a number, and that number.
+    selection: Option<(Extra, Value, f32)>,
     mask: Option<Value>,
     /// Whether the mask has its last two axes the other way round.
     is_mask_swapped: bool,
@@ -45,32 +45,51 @@ impl Scores {
 }
 
 pub fn recognize(graph: &mut Graph) -> Result<()> {
-    replace_values(graph, |graph, node| {
-        let Some((zero_nan, [queries, keys, values], scores)) = attention(graph, node) else {
-            return Ok(None);
-        };
-        let scale = |scale, (function, factor)| graph.binary(function, scale, factor);
-        let scale = scores.factors.into_iter().try_fold(graph.scalar(DType::F32, 1)?, scale)?;
-        let upright =
-            |mask| if scores.is_mask_swapped { graph.transpose(mask, &SWAP) } else { Ok(mask) };
-        let mut masks = Vec::from_iter(scores.mask.map(upright).transpose()?);
-        if let Some(selection) = scores.selection {
-            let kept = graph.scalar(DType::F32, f32::NAN)?;
-            masks.resize(1, graph.scalar(DType::F32, 0)?);
-            masks.push(graph.apply(Select, &selection.map(|input| input.unwrap_or(kept)))?);
-        }
-        let ((keys, key_repeats), (values, value_repeats)) =
-            (distinct_heads(graph, keys)?, distinct_heads(graph, values)?);
-        let operator = FusedAttention { orders: [queries.1, keys.1, values.1], zero_nan };
-        let inputs = [queries.0, keys.0, values.0, scale, key_repeats, value_repeats];
-        let inputs = Vec::from_iter(inputs.into_iter().chain(masks));
-        // Models turn the result back at once, and the two transposes then cancel.
-        graph.transpose(graph.apply(operator, &inputs)?, &[0, 2, 1, 3]).map(Some)
+    replace_values(graph, |graph, node| match node.downcast() {
+        Some(operator) => absorb_transposes(graph, operator, &node.inputs),
+        None => attention(graph, node).map(|found| build(graph, found)).transpose(),
     })
 }
 
+/// Lets attention that an importer made read its operands before they are transposed.
+fn absorb_transposes(
+    graph: &Rewriter,
+    operator: &Attention,
+    inputs: &[Value],
+) -> Result<Option<Value>> {
+    let (mut operator, mut sources) = (operator.clone(), inputs.to_vec());
+    for (at, order) in operator.orders.iter_mut().enumerate() {
+        (sources[at], *order) = source(graph, (inputs[at], *order), None, at == 0);
+    }
+    (sources != inputs).then(|| graph.apply(operator, &sources)).transpose()
+}
+
+fn build(graph: &Rewriter, (blind, [queries, keys, values], scores): Found) -> Result<Value> {
+    let scale = |scale, (function, factor)| graph.binary(function, scale, factor);
+    let scale = scores.factors.into_iter().try_fold(graph.scalar(DType::F32, 1)?, scale)?;
+    let ((keys, key_repeats), (values, value_repeats)) =
+        (distinct_heads(graph, keys)?, distinct_heads(graph, values)?);
+    let upright =
+        |mask| if scores.is_mask_swapped { graph.transpose(mask, &SWAP) } else { Ok(mask) };
+    let extras = [
+        key_repeats.map(|count| (Extra::KeyRepeats, count)),
+        value_repeats.map(|count| (Extra::ValueRepeats, count)),
+        scores.selection.map(|(extra, flags, _)| (extra, flags)),
+        scores.mask.map(upright).transpose()?.map(|mask| (Extra::Bias, mask)),
+    ];
+    let (extras, given): (_, Vec<_>) = extras.into_iter().flatten().unzip();
+    let hidden = scores.selection.map_or(Hidden::Dropped, |(.., number)| Hidden::Replaced(number));
+    let orders = [queries.1, keys.1, values.1];
+    let operator = Attention { orders, extras, hidden, blind, ..Attention::default() };
+    let inputs = [&[queries.0, keys.0, values.0, scale][..], &given].concat();
+    // Models turn the result back at once, and the two transposes then cancel.
+    graph.transpose(graph.apply(operator, &inputs)?, &[0, 2, 1, 3])
+}
+
 /// Whether NaN becomes zero; the queries, keys and values; and what happens to their scores.
-fn attention(graph: &Rewriter, node: &Node) -> Option<(bool, [Operand; 3], Scores)> {
+type Found = (Blind, [Operand; 3], Scores);
+
+fn attention(graph: &Rewriter, node: &Node) -> Option<Found> {
     let [(probabilities, _), values] = product(graph, node)?;
     let unguarded = without_nan_guard(graph, probabilities);
     let (softmax, inputs) = match unguarded {
@@ -88,7 +107,8 @@ fn attention(graph: &Rewriter, node: &Node) -> Option<(bool, [Operand; 3], Score
     let fits = matches!(softmax, Softmax { axis: -1 | 3, log: false })
         && graph.fact(probabilities).rank() == Some(4)
         && queries.1[3] == 3;
-    fits.then_some((unguarded.is_some(), [queries, keys, values], scores))
+    let blind = if unguarded.is_some() { Blind::ZeroIfNan } else { Blind::Nan };
+    fits.then_some((blind, [queries, keys, values], scores))
 }
 
 /// What `value` is made of by swapping its last two axes, as Keras does with its scores.
@@ -105,16 +125,14 @@ fn masked_scores(graph: &Rewriter, value: Value) -> Option<Scores> {
 
 /// `value` as scores without a mask, if nothing else reads it.
 fn scores(graph: &Rewriter, value: Value) -> Option<Scores> {
-    let is_number = |it, beside| graph.scalar_beside(it, beside).is_some_and(|it| !it.is_nan());
-    let (value, selection) = match graph.solely_made_by(value) {
-        Some((Select, &[condition, seen, hidden])) if is_number(hidden, seen) => {
-            (seen, Some([Some(condition), None, Some(hidden)]))
-        }
-        Some((Select, &[condition, hidden, seen])) if is_number(hidden, seen) => {
-            (seen, Some([Some(condition), Some(hidden), None]))
-        }
-        _ => (value, None),
-    };
+    let selected = graph.solely_made_by::<Select>(value).and_then(|(_, inputs)| {
+        let hiding = |extra, seen, hidden| {
+            Some((seen, Some((extra, inputs[0], graph.scalar_beside(hidden, seen)? as f32))))
+        };
+        hiding(Extra::Visible, inputs[1], inputs[2])
+            .or_else(|| hiding(Extra::Invisible, inputs[2], inputs[1]))
+    });
+    let (value, selection) = selected.unwrap_or((value, None));
     let mut factors = Factors::new();
     let value = unscaled(graph, value, &mut factors);
     let source = swapped(graph, value);
@@ -126,13 +144,15 @@ fn scores(graph: &Rewriter, value: Value) -> Option<Scores> {
 }
 
 /// What `operand` repeats each head of, and how often.
-fn distinct_heads(graph: &Rewriter, operand: Operand) -> Result<(Operand, Value)> {
+fn distinct_heads(graph: &Rewriter, operand: Operand) -> Result<(Operand, Option<Value>)> {
     if let Some((operator, inputs)) = expanded_heads(graph, operand) {
         let outputs = graph.apply_many(operator, &inputs)?;
-        return Ok(((outputs[0], operand.1), outputs[1]));
+        return Ok(((outputs[0], operand.1), Some(outputs[1])));
     }
-    let (operand, repeats) = gathered_heads(graph, operand).unwrap_or((operand, 1));
-    Ok((operand, graph.scalar(DType::I64, repeats as i64)?))
+    Ok(match gathered_heads(graph, operand) {
+        Some((heads, repeats)) => (heads, Some(graph.ints(&[repeats as i64]))),
+        None => (operand, None),
+    })
 }
 
 /// PyTorch's way, whose shapes only a run can check.
@@ -209,7 +229,9 @@ fn source(
             operand.0 = unscaled(graph, operand.0, factors);
         }
         match graph.made_by(operand.0) {
-            Some((Transpose { permutation }, inputs)) if !keep_last_axis || permutation[3] == 3 => {
+            Some((Transpose { permutation }, inputs))
+                if permutation.len() == 4 && (!keep_last_axis || permutation[3] == 3) =>
+            {
                 operand = (inputs[0], operand.1.map(|axis| permutation[axis]));
             }
             _ => break,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use tenrun_graph::{Dim, Graph, Result};
-use tenrun_ops::{Concat, FusedAttention};
+use tenrun_ops::{Attention, Concat};
 use tenrun_tensor::DType;
 
 use tenrun_optimize::matching::replace_values;
@@ -14,7 +14,7 @@ pub fn grow_in_place(graph: &mut Graph) -> Result<()> {
     let (mut inputs, mut attends) = (HashSet::new(), false);
     for block in graph.blocks() {
         inputs.extend(block.inputs.iter().copied());
-        block.visit(&mut |node| attends |= node.is::<FusedAttention>());
+        block.visit(&mut |node| attends |= node.is::<Attention>());
     }
     // Other readers would want a contiguous copy.
     if !attends {

@@ -61,13 +61,6 @@ impl<'a, T> Matrix<'a, T> {
         self
     }
 
-    /// `count` rows from `first` on.
-    pub(crate) fn rows(self, first: usize, count: usize) -> Self {
-        assert!(first + count <= self.shape[0]);
-        let values = self.values.get(first * self.strides[0]..).unwrap_or_default();
-        Self { values, shape: [count, self.shape[1]], ..self }
-    }
-
     fn assert_inside(&self) {
         let span = |axis: usize| (self.shape[axis] - 1).saturating_mul(self.strides[axis]);
         assert!(self.shape.contains(&0) || span(0).saturating_add(span(1)) < self.values.len());

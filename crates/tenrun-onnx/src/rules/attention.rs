@@ -32,35 +32,15 @@ pub fn merge_heads(node: &Node, x: Value) -> Result<Value> {
     }
 }
 
-/// Repeats each head of `x` in place, until it has as many as `like`.
-pub fn repeat_heads(node: &Node, x: Value, like: Value) -> Result<Value> {
-    let [own, wanted] = [x, like].map(|it| node.known_size(it, 1));
-    if let Some((own, wanted)) = own.zip(wanted) {
-        if own == wanted {
-            return Ok(x);
-        }
-        ensure!(wanted.checked_rem(own) == Some(0), "{wanted} heads cannot share {own}");
-    }
-    let count = node.size_of_axis(like, 1)?;
-    let shared = node.div(node.count_to(count)?, node.div(count, node.size_of_axis(x, 1)?)?)?;
-    node.gather(x, shared, 1)
+/// Attention of `[batch, heads, time, width]` operands, with a scale other than the usual one.
+pub fn scaled_attention(node: &Node, operands: [Value; 3], scale: Option<f32>) -> AttentionParts {
+    let scale = scale.map(|scale| node.constant(Tensor::scalar(scale)));
+    AttentionParts { scale, ..AttentionParts::new(node, operands) }
 }
 
-fn scores(node: &Node, query: Value, key: Value) -> Result<Value> {
-    scaled_scores(node, query, key, node.get("scale")?)
-}
-
-/// `query @ key^T` times `scale`, which is `1 / sqrt(width)` by default.
-pub fn scaled_scores(node: &Node, query: Value, key: Value, scale: Option<f32>) -> Result<Value> {
-    let dtype = node.dtype(query);
-    let scale = match scale {
-        Some(scale) => node.scalar(dtype, scale)?,
-        None => {
-            node.unary(Unary::Rsqrt, node.cast(node.item(node.size_of_axis(query, 3)?)?, dtype)?)?
-        }
-    };
-    let product = MatMul { transpose_b: true, ..MatMul::default() };
-    node.mul(node.apply(product, &[query, repeat_heads(node, key, query)?])?, scale)
+/// The attribute `softcap`, unless it is switched off.
+pub fn softcap(node: &Node) -> Result<Option<f32>> {
+    Ok(node.get("softcap")?.filter(|&cap: &f32| cap > 0.0))
 }
 
 fn attention(node: &Node) -> Result<Vec<Value>> {
@@ -81,103 +61,79 @@ fn attention(node: &Node) -> Result<Vec<Value>> {
         _ => return Err(invalid!("a past key and a past value must be given together")),
     }
 
-    let raw = scores(node, node.widen(query)?, node.widen(key)?)?;
-    let capped = match node.get_or("softcap", 0f32)? {
-        cap if cap > 0.0 => node.mul(node.unary(Unary::Tanh, node.div(raw, cap)?)?, cap)?,
-        _ => raw,
-    };
-    let bias = bias(node, query, key, node.dtype(raw))?;
-    let biased = bias.map_or(Ok(capped), |bias| node.add(capped, bias))?;
-    let precision = node.dtype_or("softmax_precision", node.dtype(raw))?;
-    let softmax = Softmax { axis: -1, log: false };
-    let mut weights = node.apply(softmax, &[node.widen(node.cast(biased, precision)?)?])?;
-    // A query that sees no key gives zeros. With a causal mask alone, each sees the first.
-    let may_see_nothing =
-        [3, 6].iter().any(|&it| node.optional(it).is_some()) || window(node)?.0.is_some();
-    if let Some(bias) = bias.filter(|_| may_see_nothing) {
-        let best = node.reduce(Reduction::Max, bias, &[-1], true)?;
-        weights =
-            node.select(node.binary(Compare::NotEqual, best, f64::NEG_INFINITY)?, weights, 0)?;
+    let mut parts = scaled_attention(node, [query, key, value], node.get("scale")?);
+    if node.dtype_or("softmax_precision", parts.dtype)? == DType::F64 {
+        parts.dtype = DType::F64;
     }
-    let values = node.widen(repeat_heads(node, value, query)?)?;
-    let y = node.cast(node.matmul(node.cast_like(weights, values)?, values)?, dtype)?;
+    (parts.settings.softcap, parts.settings.band) = (softcap(node)?, band(node)?);
+    add_masks(node, &mut parts)?;
 
     let mode = node.get_or("qk_matmul_output_mode", 0usize)?;
-    let stage = [raw, capped, biased, weights].get(mode).copied();
-    let stage =
-        stage.ok_or_else(|| invalid!("attribute \"qk_matmul_output_mode\" cannot be {mode}"))?;
-    Ok(vec![
-        if is_packed { merge_heads(node, y)? } else { y },
-        key,
-        value,
-        node.cast(stage, dtype)?,
-    ])
+    ensure!(mode < 4, "attribute \"qk_matmul_output_mode\" cannot be {mode}");
+    let (y, scores) = match node.output_count() {
+        0..=3 => (parts.fused(node)?, None),
+        _ => {
+            let it = parts.plain(node)?;
+            let stage = [it.scaled, it.capped, it.masked, it.weights][mode];
+            (it.result, Some(node.cast(stage, dtype)?))
+        }
+    };
+    let y = node.cast(y, dtype)?;
+    let y = if is_packed { merge_heads(node, y)? } else { y };
+    Ok([y, key, value].into_iter().chain(scores).collect())
 }
 
-/// How far before and after its own position a query sees, where that is bounded.
-fn window(node: &Node) -> Result<(Option<i64>, Option<i64>)> {
+fn band(node: &Node) -> Result<Band> {
     let side = |name: &str| {
         let size = node.get_or(name, -1i64)?;
         ensure!(size >= -1, "attribute {name:?} cannot be {size}");
-        Ok((size >= 0).then_some(size))
+        Ok(usize::try_from(size).ok())
     };
-    let (left, right) = (side("left_window_size")?, side("right_window_size")?);
-    Ok((left, if node.get_or("is_causal", false)? { Some(0) } else { right }))
+    let (before, after) = (side("left_window_size")?, side("right_window_size")?);
+    Ok(Band { before, after: if node.get_or("is_causal", false)? { Some(0) } else { after } })
 }
 
-/// What is added to the scores: the float mask, and minus infinity for each key that is hidden.
-fn bias(node: &Node, query: Value, key: Value, dtype: DType) -> Result<Option<Value>> {
-    let (queries, keys) = (node.size_of_axis(query, 2)?, node.size_of_axis(key, 2)?);
-    let (columns, mut conditions) = (node.count_to(keys)?, Vec::new());
-    let mut first =
-        node.optional(4).map_or(Ok(node.ints(&[0])), |past| node.size_of_axis(past, 2))?;
-    if let Some(lengths) = node.optional(6) {
-        ensure!(node.optional(4).is_none(), "key lengths and a past key cannot both be given");
-        let lengths = node.reshape(lengths, &[-1, 1, 1, 1])?;
-        conditions.push(node.binary(Compare::Less, columns, lengths)?);
-        first = node.sub(lengths, queries)?;
-    }
-    let positions = node.add(node.unsqueeze(node.count_to(queries)?, &[1])?, first)?;
-    let (ahead, (left, right)) = (node.sub(columns, positions)?, window(node)?);
-    conditions.extend(left.map(|it| node.binary(Compare::GreaterOrEqual, ahead, -it)).transpose()?);
-    conditions.extend(right.map(|it| node.binary(Compare::LessOrEqual, ahead, it)).transpose()?);
-
-    let mut bias = node.optional(3).map(|mask| padded_mask(node, mask, keys, dtype)).transpose()?;
-    for visible in conditions {
-        let seen = bias.map_or_else(|| node.scalar(dtype, 0), Ok)?;
-        bias = Some(node.select(visible, seen, f64::NEG_INFINITY)?);
-    }
-    Ok(bias)
-}
-
-/// A mask as floats, which hides the keys that lie past its end.
-fn padded_mask(node: &Node, mask: Value, keys: Value, dtype: DType) -> Result<Value> {
-    let hidden = node.scalar(dtype, f64::NEG_INFINITY)?;
-    let mask = match node.dtype(mask) {
-        DType::Bool => node.select(mask, node.scalar(dtype, 0)?, hidden)?,
-        _ => node.cast(mask, dtype)?,
+/// The mask, the keys' lengths, and where the queries are among the keys.
+fn add_masks(node: &Node, parts: &mut AttentionParts) -> Result<()> {
+    let (mask, lengths) = (node.optional(3), node.optional(6));
+    let starts = match (node.optional(4), lengths) {
+        (None, None) => None,
+        (Some(past), None) => Some(node.size_of_axis(past, 2)?),
+        (None, Some(lengths)) => Some(node.sub(lengths, node.size_of_axis(parts.operands[0], 2)?)?),
+        _ => return Err(invalid!("key lengths and a past key cannot both be given")),
     };
-    let missing = node.max(node.sub(keys, node.size_of_axis(mask, -1)?)?, 0)?;
-    let pads =
-        node.concat(&[node.ints(&vec![0; (2 * node.rank(mask)?).max(1) - 1]), missing], 0)?;
-    node.either(node.binary(Compare::Equal, missing, 0)?, |is_whole| match is_whole {
-        true => Ok(mask),
-        false => node.apply(Pad::Constant, &[mask, pads, hidden]),
-    })
+    parts.add(Extra::Starts, starts.filter(|_| parts.settings.band != Band::ALL));
+    parts.add(Extra::Lengths, lengths);
+    let is_flags = mask.is_some_and(|mask| node.dtype(mask) == DType::Bool);
+    parts.add(if is_flags { Extra::Visible } else { Extra::HidingBias }, mask);
+    parts.settings.has_short_masks = true;
+    // A query that sees no key gives zeros. With a causal mask alone, each sees the first.
+    if mask.or(lengths).is_some() || parts.settings.band.before.is_some() {
+        parts.settings.blind = Blind::Zero;
+    }
+    Ok(())
 }
 
 fn flex_attention(node: &Node) -> Result<Value> {
-    let [query, key, value] = node.inputs()?.map(|it| node.widen(it));
-    let (query, value) = (query?, value?);
+    let operands @ [query, _, value] = node.inputs()?;
+    let mut parts = scaled_attention(node, operands, node.get("scale")?);
+    let precision = node.dtype_or("softmax_precision", parts.dtype)?;
+    let changes = [node.get::<Subgraph>("score_mod")?, node.get("prob_mod")?];
+    if changes.iter().all(Option::is_none) {
+        if precision == DType::F64 {
+            parts.dtype = precision;
+        }
+        return node.cast_like(parts.fused(node)?, query);
+    }
+    // The model's own subgraphs take all the scores at once.
     let modified = |name: &str, x: Value| {
         let Some(change) = node.get::<Subgraph>(name)? else { return Ok(x) };
         node.call(change, &[x])?.pop().ok_or_else(|| invalid!("attribute {name:?} has no output"))
     };
-    let precision = node.dtype_or("softmax_precision", node.dtype(query))?;
-    let scores = modified("score_mod", node.cast(scores(node, query, key?)?, precision)?)?;
+    let scores = modified("score_mod", node.cast(parts.plain(node)?.scaled, precision)?)?;
     let weights = modified("prob_mod", node.apply(Softmax { axis: -1, log: false }, &[scores])?)?;
-    let y = node.matmul(node.cast_like(weights, value)?, repeat_heads(node, value, query)?)?;
-    node.cast_like(y, node.input(0)?)
+    let values = repeat_heads(node, node.widen(value)?, query)?;
+    node.cast_like(node.matmul(node.cast_like(weights, values)?, values)?, query)
 }
 
 fn rotary_embedding(node: &Node) -> Result<Value> {

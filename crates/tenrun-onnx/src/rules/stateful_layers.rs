@@ -1,6 +1,6 @@
 //! Sequence layers of language models, which hand their state from one call to the next.
 
-use super::attention::{repeat_heads, split_heads};
+use super::attention::split_heads;
 use super::control_flow::{Turns, stacked};
 use super::convolution::reach;
 use super::prelude::*;

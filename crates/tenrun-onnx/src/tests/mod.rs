@@ -1,5 +1,6 @@
 //! Tests on small models that are built here. The standard's own suite is in `fixtures/onnx`.
 
+mod attention;
 mod control_flow;
 mod edges;
 mod files;

@@ -2,6 +2,7 @@
 //!
 //! Shapes may be unknown until run time, and integer arguments may have any integer type.
 
+mod attention;
 mod blocks;
 mod complex;
 mod diagonal;
@@ -14,6 +15,7 @@ mod scattering;
 mod sizes;
 mod slicing;
 
+pub use attention::{AttentionParts, AttentionStages, repeat_heads};
 pub use blocks::{DepthOrder, batch_to_space, depth_to_space, space_to_batch, space_to_depth};
 pub use complex::{
     complex, complex_abs, complex_from_pairs, complex_to_pairs, imaginary_part, real_part,

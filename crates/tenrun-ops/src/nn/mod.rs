@@ -14,7 +14,7 @@ mod softmax;
 mod tests;
 pub(crate) mod window;
 
-pub use attention::FusedAttention;
+pub use attention::{Attention, Band, Blind, Extra, Hidden};
 pub use conv::Conv;
 pub use conv_transpose::ConvTranspose;
 pub use layer_norm::LayerNorm;

@@ -24,7 +24,7 @@ fn attention_absorbs_its_transposes_scales_and_mask() {
         let remaining = optimized(TOKENS, |b, x| {
             Ok(vec![mix(b, probabilities(b, x, mask.map(|shape| weights(b, shape)), -1)?, x)?])
         });
-        assert_eq!(remaining, ["Tanh", "FusedAttention"], "{mask:?}");
+        assert_eq!(remaining, ["Tanh", "Attention"], "{mask:?}");
     }
 }
 
@@ -37,7 +37,7 @@ fn a_guard_against_fully_masked_queries_is_kept() {
             b.select(b.apply(Classify::IsNan, &[p])?, b.constant(Tensor::scalar(0f32)), p)?;
         Ok(vec![mix(b, guarded, x)?])
     });
-    assert_eq!(remaining, ["Tanh", "FusedAttention"]);
+    assert_eq!(remaining, ["Tanh", "Attention"]);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_selection_hides_a_score_even_if_that_is_nan() {
             let causal = b.apply(Select, &inputs)?;
             Ok(vec![b.matmul(b.apply(Softmax { axis: -1, log: false }, &[causal])?, fixed)?])
         });
-        assert_eq!(remaining, ["FusedAttention", "Transpose"]);
+        assert_eq!(remaining, ["Attention", "Transpose"]);
     }
 }
 
@@ -77,7 +77,7 @@ fn heads_that_share_keys_read_them_in_place() {
             let scores = b.matmul(x, b.transpose(shared, &[0, 1, 3, 2])?)?;
             Ok(vec![b.matmul(b.apply(Softmax { axis: -1, log: false }, &[scores])?, shared)?])
         });
-        assert!(remaining.contains(&"FusedAttention".into()), "{remaining:?}");
+        assert!(remaining.contains(&"Attention".into()), "{remaining:?}");
         assert_eq!(!remaining.contains(&"Gather".into()), is_read_in_place, "{remaining:?}");
     }
 }
@@ -92,7 +92,7 @@ fn an_expansion_is_left_to_attention_whether_or_not_it_repeats_heads() {
             let scores = b.matmul(x, b.transpose(repeated()?, &[0, 1, 3, 2])?)?;
             Ok(vec![b.matmul(b.apply(Softmax { axis: -1, log: false }, &[scores])?, repeated()?)?])
         });
-        assert_eq!(remaining[1..4], ["RepeatHeads", "RepeatHeads", "FusedAttention"]);
+        assert_eq!(remaining[1..4], ["RepeatHeads", "RepeatHeads", "Attention"]);
     }
 }
 
@@ -109,6 +109,6 @@ fn scores_may_be_transposed_before_or_after_their_mask() {
             };
             Ok(vec![mix(b, b.apply(Softmax { axis: -1, log: false }, &[scores])?, x)?])
         });
-        assert_eq!(remaining, ["Tanh", "FusedAttention"]);
+        assert_eq!(remaining, ["Tanh", "Attention"]);
     }
 }

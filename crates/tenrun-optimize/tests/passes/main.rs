@@ -1,6 +1,7 @@
 //! Each pass, the CPU back end's too, against the unoptimized graph.
 
 mod attention;
+mod attention_operator;
 mod caches;
 mod fusion;
 mod half_precision;

@@ -2,7 +2,7 @@
 
 use super::quantized::{operand, scaled_product};
 use super::*;
-use crate::rules::attention::{merge_heads, repeat_heads, scaled_scores, split_heads};
+use crate::rules::attention::{merge_heads, scaled_attention, split_heads};
 
 pub fn rules() -> Rules {
     vec![
@@ -19,20 +19,14 @@ pub fn rules() -> Rules {
     ]
 }
 
-/// `query @ key^T` times the attribute `scale`, where 0 stands for the usual one.
-pub fn scores(node: &Node, query: Value, key: Value) -> Result<Value> {
-    let scale = node.get::<f32>("scale")?.filter(|&scale| scale != 0.0);
-    scaled_scores(node, node.widen(query)?, node.widen(key)?, scale)
+/// Attention with the attribute `scale`, where 0 stands for the usual one.
+pub fn attention_parts(node: &Node, operands: [Value; 3]) -> Result<AttentionParts> {
+    Ok(scaled_attention(node, operands, node.get::<f32>("scale")?.filter(|&scale| scale != 0.0)))
 }
 
-pub fn softmax(node: &Node, scores: Value) -> Result<Value> {
-    node.apply(Softmax { axis: -1, log: false }, &[scores])
-}
-
-/// The weighted sums of `value`, as `[batch, time, heads * width]`.
-pub fn mix(node: &Node, weights: Value, query: Value, value: Value) -> Result<Value> {
-    let sums = node.matmul(weights, node.widen(repeat_heads(node, value, query)?)?)?;
-    merge_heads(node, node.cast_like(sums, query)?)
+/// The result of attention as `[batch, time, heads * width]`, in the type of the queries.
+pub fn merged(node: &Node, parts: &AttentionParts, result: Value) -> Result<Value> {
+    merge_heads(node, node.cast_like(result, parts.operands[0])?)
 }
 
 /// Cuts the last axis into parts of these sizes.
@@ -50,29 +44,22 @@ struct Masks {
     past_len: Value,
 }
 
-/// Gives the result, and the scores that it comes from.
-fn attend(node: &Node, [query, key, value]: [Value; 3], masks: Masks) -> Result<[Value; 2]> {
-    let mut scores = scores(node, query, key)?;
-    let (dtype, keys) = (node.dtype(scores), node.count_to(node.size_of_axis(key, 2)?)?);
-    let (zero, penalty) = (node.scalar(dtype, 0)?, node.get_or("mask_filter_value", -10_000f32)?);
-    let mut bias = masks.bias.map(|it| node.widen(it)).transpose()?;
+fn masked_attention(node: &Node, operands: [Value; 3], masks: Masks) -> Result<AttentionParts> {
+    let (mut parts, [query, key, _]) = (attention_parts(node, operands)?, operands);
+    let (keys, penalty) =
+        (node.size_of_axis(key, 2)?, node.get_or("mask_filter_value", -10_000f32)?);
+    parts.add(Extra::Bias, masks.bias);
     if let Some(mask) = masks.padding {
-        let padding = node.select(unpadded(node, mask, query, keys)?, zero, penalty)?;
-        bias = Some(bias.map_or(Ok(padding), |bias| node.add(bias, padding))?);
+        let is_real = unpadded(node, mask, query, node.count_to(keys)?)?;
+        parts.add(Extra::Bias, node.select(is_real, node.scalar(parts.dtype, 0)?, penalty)?);
     }
     if node.get_or("unidirectional", false)? {
-        let queries = node.size_of_axis(query, 2)?;
         // A lone query sees all keys, even if they do not come from a cache.
-        let is_alone = node.binary(Compare::Equal, queries, 1)?;
-        let first = node.select(is_alone, node.size_of_axis(key, 2)?, masks.past_len)?;
-        let positions = node.unsqueeze(node.add(node.count_to(queries)?, first)?, &[1])?;
-        let is_seen = node.binary(Compare::LessOrEqual, keys, positions)?;
-        bias = Some(node.select(is_seen, bias.unwrap_or(zero), f64::NEG_INFINITY)?);
+        let is_alone = node.binary(Compare::Equal, node.size_of_axis(query, 2)?, 1)?;
+        parts.add(Extra::Starts, node.select(is_alone, keys, masks.past_len)?);
+        parts.settings.band = Band::CAUSAL;
     }
-    if let Some(bias) = bias {
-        scores = node.add(scores, bias)?;
-    }
-    Ok([mix(node, softmax(node, scores)?, query, value)?, scores])
+    Ok(parts)
 }
 
 /// Which `keys` are no padding, by a mask of flags or a vector of lengths.
@@ -118,7 +105,8 @@ fn self_attention(
         }
     }
     let masks = Masks { padding: node.optional(mask), bias, past_len };
-    let mut outputs = vec![attend(node, [query?, cache[0], cache[1]], masks)?[0]];
+    let parts = masked_attention(node, [query?, cache[0], cache[1]], masks)?;
+    let mut outputs = vec![merged(node, &parts, parts.fused(node)?)?];
     if node.output_count() > 1 {
         outputs.push(compose::stack(node, &cache, 0)?);
     }
@@ -180,6 +168,11 @@ fn multi_head(node: &Node) -> Result<Vec<Value>> {
         [value, present[1]] = extended(node, node.input(7)?, value, used)?;
     }
     let masks = Masks { padding: node.optional(4), bias: node.optional(5), past_len };
-    let [y, scores] = attend(node, [query, key, value], masks)?;
-    Ok(vec![y, present[0], present[1], node.cast_like(scores, query)?])
+    let parts = masked_attention(node, [query, key, value], masks)?;
+    if node.output_count() <= 3 {
+        return Ok(vec![merged(node, &parts, parts.fused(node)?)?, present[0], present[1]]);
+    }
+    let stages = parts.plain(node)?;
+    let (y, scores) = (merged(node, &parts, stages.result)?, node.cast_like(stages.masked, query)?);
+    Ok(vec![y, present[0], present[1], scores])
 }

@@ -1,9 +1,9 @@
 //! `GroupQueryAttention`: the attention of current decoders, with its cache and its rotation.
 
-use super::attention::{mix, scores, softmax, split_three};
+use super::attention::{attention_parts, merged, split_three};
 use super::rotary::{positions_from, rotate_at};
 use super::*;
-use crate::rules::attention::split_heads;
+use crate::rules::attention::{softcap, split_heads};
 
 /// Where a step's tokens lie in each sequence of the batch.
 struct Step {
@@ -59,24 +59,20 @@ impl Step {
         })
     }
 
-    /// Which of so many keys each query sees, as `[batch, 1, queries, keys]`.
-    fn visible(&self, node: &Node, keys: Value) -> Result<Value> {
-        let (keys, window) = (node.count_to(keys)?, node.get_or("local_window_size", -1i64)?);
+    /// Says which keys each query sees.
+    fn limit(&self, node: &Node, parts: &mut AttentionParts) -> Result<()> {
+        let window = node.get_or("local_window_size", -1i64)?;
         if !node.get_or("causal", true)? {
             ensure!(window == -1, "attribute \"local_window_size\" needs causal attention");
-            return node.binary(Compare::Less, keys, node.reshape(self.ends, &[-1, 1, 1, 1])?);
+            parts.add(Extra::Lengths, self.ends);
+            return Ok(());
         }
-        let positions = node.unsqueeze(positions_from(node, self.starts, self.len)?, &[1, 3])?;
-        let is_past = node.binary(Compare::LessOrEqual, keys, positions)?;
-        if window < 0 {
-            return Ok(is_past);
-        }
-        ensure!(window > 0, "attribute \"local_window_size\" cannot be 0");
-        node.binary(
-            Binary::And,
-            is_past,
-            node.binary(Compare::Greater, keys, node.sub(positions, window)?)?,
-        )
+        ensure!(window != 0, "attribute \"local_window_size\" cannot be 0");
+        // The window counts the query's own position.
+        let before = usize::try_from(window).ok().map(|window| window - 1);
+        parts.settings.band = Band { before, ..Band::CAUSAL };
+        parts.add(Extra::Starts, self.starts);
+        Ok(())
     }
 }
 
@@ -101,17 +97,10 @@ fn separate_heads(node: &Node) -> Result<[Value; 3]> {
     ])
 }
 
-/// A softmax in which each head may have a score that belongs to no key.
-fn weights(node: &Node, scores: Value) -> Result<Value> {
+/// Each head may have a score that belongs to no key.
+fn sinks(node: &Node) -> Result<Option<Value>> {
     let is_smooth = node.get_or("smooth_softmax", 0i64)? == 1;
-    let sinks = match node.optional(11) {
-        Some(sinks) => node.reshape(node.cast_like(sinks, scores)?, &[-1, 1, 1])?,
-        None if is_smooth => node.scalar(node.dtype(scores), 0)?,
-        None => return softmax(node, scores),
-    };
-    let column =
-        node.expand(sinks, node.concat(&[node.sizes(scores, 0, 3)?, node.ints(&[1])], 0)?)?;
-    node.slice(softmax(node, node.concat(&[scores, column], 3)?)?, 3, 0, -1)
+    Ok(node.optional(11).or_else(|| is_smooth.then(|| node.constant(Tensor::scalar(0f32)))))
 }
 
 fn refuse_other_caches(node: &Node) -> Result<()> {
@@ -145,27 +134,20 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     let (key, value) =
         (step.append(node, node.optional(3), key)?, step.append(node, node.optional(4), value)?);
 
-    let (raw, keys) = (scores(node, query, key)?, node.size_of_axis(key, 2)?);
-    let capped = match node.get_or("softcap", 0f32)? {
-        cap if cap > 0.0 => node.mul(node.unary(Unary::Tanh, node.div(raw, cap)?)?, cap)?,
-        _ => raw,
-    };
-    // Selecting, unlike adding, also hides a score that is NaN.
-    let visible = step.visible(node, keys)?;
-    let mut masked = node.select(visible, capped, f64::NEG_INFINITY)?;
-    if let Some(bias) = node.optional(10) {
-        let pads = [node.ints(&[0; 7]), node.sub(keys, node.size_of_axis(bias, 3)?)?];
-        let bias = node.apply(Pad::Constant, &[node.widen(bias)?, node.concat(&pads, 0)?])?;
-        masked = node.add(masked, node.select(visible, bias, 0)?)?;
-    }
-    let weights = weights(node, masked)?;
-    let mut outputs = vec![mix(node, weights, query, value)?, key, value];
+    let mut parts = attention_parts(node, [query, key, value])?;
+    step.limit(node, &mut parts)?;
+    parts.add(Extra::Sinks, sinks(node)?);
+    // The bias covers the tokens so far, and a cache of a fixed size is longer.
+    parts.add(Extra::Bias, node.optional(10));
+    (parts.settings.has_short_masks, parts.settings.softcap) = (true, softcap(node)?);
     match node.get_or("qk_output", 0i64)? {
-        0 => {}
-        2 => outputs.push(
-            node.cast_like(node.slice_between(weights, &[3], node.ints(&[0]), step.total)?, query)?,
-        ),
-        mode => return Err(unsupported!("attribute \"qk_output\" is {mode}, not 0 or 2")),
+        0 => Ok(vec![merged(node, &parts, parts.fused(node)?)?, key, value]),
+        2 => {
+            let stages = parts.plain(node)?;
+            let weights = node.slice_between(stages.weights, &[3], node.ints(&[0]), step.total)?;
+            let y = merged(node, &parts, stages.result)?;
+            Ok(vec![y, key, value, node.cast_like(weights, query)?])
+        }
+        mode => Err(unsupported!("attribute \"qk_output\" is {mode}, not 0 or 2")),
     }
-    Ok(outputs)
 }

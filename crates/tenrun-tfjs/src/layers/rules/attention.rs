@@ -2,14 +2,19 @@
 //!
 //! They differ in what a query gives when every key is masked, and each follows Keras in that.
 
+use tenrun_ops::compose::{AttentionParts, repeat_heads};
+
 use super::*;
 use crate::layers::literal::items;
 use crate::positions::count_to;
 
 pub(super) fn rules() -> Rules {
     vec![
-        full("AdditiveAttention", |it| one_head(it, additive_scores)),
-        full("Attention", |it| one_head(it, luong_scores)),
+        full("AdditiveAttention", |it| one_head(it, Scoring::Additive)),
+        full("Attention", |it| {
+            let modes = [("dot", Scoring::Dot), ("concat", Scoring::Concat)];
+            one_head(it, it.config.choice("score_mode", &modes)?)
+        }),
         full("GroupedQueryAttention", several_heads),
         full("MultiHeadAttention", |it| {
             // Keras 3 deletes them from the tensors themselves, so a skip connection loses its mask.
@@ -22,13 +27,27 @@ pub(super) fn rules() -> Rules {
 }
 
 /// What a masked score becomes.
-const HIDDEN: f64 = -1e9;
+const HIDDEN: f32 = -1e9;
+
+/// How a layer of one head compares a query with a key.
+#[derive(Clone, Copy, PartialEq)]
+enum Scoring {
+    Dot,
+    Concat,
+    Additive,
+}
+
+/// What hides keys from queries.
+struct Masks {
+    /// Each is true for the keys that are seen, and broadcasts to the scores.
+    visible: Vec<Value>,
+    is_causal: bool,
+    /// Whether Keras 3 zeroes the shares of hidden keys, which shows where all are hidden.
+    clears: bool,
+}
 
 /// `Attention` and `AdditiveAttention`, which take `[query, value, key?]`.
-fn one_head(
-    layer: &Layer,
-    score: fn(&Layer, Value, Value) -> Result<Value>,
-) -> Result<Vec<Signal>> {
+fn one_head(layer: &Layer, scoring: Scoring) -> Result<Vec<Signal>> {
     let listed = |json| items(json).unwrap_or_default();
     let inputs = layer.argument(0, &["inputs"]).map(listed).unwrap_or_default();
     let mut inputs = inputs.into_iter().map(|it| signal(layer, it)).collect::<Result<Vec<_>>>()?;
@@ -43,22 +62,40 @@ fn one_head(
     };
     ensure!(layer.rank(query.value)? == 3, "the query must have three axes");
     let is_causal = is_causal(layer)? || layer.config.flag("causal")?;
-    let causal = is_causal.then(|| causal_mask(layer, query.value, value.value)).transpose()?;
-    let visible = value.mask.map(|mask| layer.unsqueeze(mask, &[-2])).transpose()?;
-    let mask = all_of(layer, [visible, causal])?;
-    let shares = masked_softmax(layer, score(layer, query.value, key.value)?, mask, true)?;
-    let mut output = layer.matmul(shares, value.value)?;
+    let visible = Vec::from_iter(value.mask.map(|mask| layer.unsqueeze(mask, &[-2])).transpose()?);
+    let mut masks = Masks { visible, is_causal, clears: true };
+    let operands = [query.value, key.value, value.value];
+    let are_sequences =
+        operands.iter().chain(&masks.visible).all(|&it| layer.fact(it).rank() == Some(3));
+    let returns_scores = returns_scores(layer)?;
+    let (mut output, shares) = if scoring == Scoring::Dot && are_sequences && !returns_scores {
+        let with_head = |x| layer.unsqueeze(x, &[1]);
+        masks.visible = masks.visible.into_iter().map(with_head).collect::<Result<_>>()?;
+        let operands = [with_head(query.value)?, with_head(key.value)?, with_head(value.value)?];
+        let scale = luong_scale(layer)?.map_or_else(|| layer.scalar(DType::F32, 1), Ok)?;
+        (layer.squeeze(masks.attend(layer, operands, Some(scale))?, &[1])?, None)
+    } else {
+        let scores = match scoring {
+            Scoring::Additive => additive_scores(layer, query.value, key.value)?,
+            _ => luong_scores(layer, scoring, query.value, key.value)?,
+        };
+        let shares = masks.softmax(layer, scores)?;
+        (layer.matmul(shares, value.value)?, returns_scores.then_some(shares.into()))
+    };
     if let Some(mask) = query.mask {
         output = layer.select(align_mask(layer, mask, output)?, output, 0)?;
     }
-    let scores = returns_scores(layer)?.then_some(shares.into());
-    Ok([Signal { value: output, ..query }].into_iter().chain(scores).collect())
+    Ok([Signal { value: output, ..query }].into_iter().chain(shares).collect())
 }
 
-fn luong_scores(layer: &Layer, query: Value, key: Value) -> Result<Value> {
-    let scale = layer.config.flag("use_scale")?.then(|| layer.weight("scale")).transpose()?;
+fn luong_scale(layer: &Layer) -> Result<Option<Value>> {
+    layer.config.flag("use_scale")?.then(|| layer.weight("scale")).transpose()
+}
+
+fn luong_scores(layer: &Layer, scoring: Scoring, query: Value, key: Value) -> Result<Value> {
+    let scale = luong_scale(layer)?;
     let scaled = |x| scale.map_or(Ok(x), |scale| layer.mul(x, scale));
-    if layer.config.choice("score_mode", &[("dot", true), ("concat", false)])? {
+    if scoring == Scoring::Dot {
         return scaled(
             layer.apply(MatMul { transpose_b: true, ..MatMul::default() }, &[query, key])?,
         );
@@ -95,9 +132,14 @@ fn several_heads(layer: &Layer) -> Result<Vec<Signal>> {
         return Err(invalid!("takes a query, a value, perhaps a key, and the rest by name"));
     };
     let key = key?.unwrap_or(value);
-    let (mask, returns_scores) =
-        (mask_of_heads(layer, query, [key, value])?, returns_scores(layer)?);
-    check_axes(layer, query.value, mask.is_some() || returns_scores)?;
+    let returns_scores = returns_scores(layer)?;
+    let masks = Masks {
+        visible: masks_of_heads(layer, query, [key, value])?,
+        is_causal: is_causal(layer)?,
+        // Otherwise Keras 3 takes a fused path, which leaves the shares of masked keys as they come.
+        clears: returns_scores || layer.config.get_or("dropout", 0.0)? > 0.0f32,
+    };
+    check_axes(layer, query.value, masks.is_causal || !masks.visible.is_empty() || returns_scores)?;
 
     let (queries, [heads, depth]) = project(layer, "query", query.value)?;
     let shared = |name, x| {
@@ -106,23 +148,24 @@ fn several_heads(layer: &Layer) -> Result<Vec<Signal>> {
             count > 0 && heads % count == 0,
             "{heads} heads cannot share {count} of the {name}"
         );
-        let sharing = Vec::from_iter((0..heads).map(|head| head / (heads / count)));
-        if count == heads { Ok(own) } else { layer.gather(own, layer.ints(&sharing), 1) }
+        Ok(own)
     };
     let (keys, values) = (shared("key", key.value)?, shared("value", value.value)?);
-    let scores = layer.matmul(queries, layer.transpose(keys, &[0, 1, 3, 2])?)?;
-    let scores = layer.mul(scores, (depth as f64).sqrt().recip())?;
-    // Otherwise Keras 3 takes a fused path, which leaves the shares of masked keys as they come.
-    let clears = returns_scores || layer.config.get_or("dropout", 0.0)? > 0.0f32;
-    let shares = masked_softmax(layer, scores, mask, clears)?;
-    let attended = layer.transpose(layer.matmul(shares, values)?, &[0, 2, 1, 3])?;
+    let (mixed, shares) = if returns_scores {
+        let keys = layer.transpose(repeat_heads(layer, keys, queries)?, &[0, 1, 3, 2])?;
+        let scores = layer.mul(layer.matmul(queries, keys)?, (depth as f64).sqrt().recip())?;
+        let shares = masks.softmax(layer, scores)?;
+        (layer.matmul(shares, repeat_heads(layer, values, queries)?)?, Some(shares.into()))
+    } else {
+        (masks.attend(layer, [queries, keys, values], None)?, None)
+    };
+    let attended = layer.transpose(mixed, &[0, 2, 1, 3])?;
 
     let (output, sizes) =
         dense(&layer.part("attention_output"), layer.reshape(attended, &[0, 0, -1])?, 2)?;
     let shape = [layer.apply(ShapeOf { start: 0, end: -1 }, &[query.value])?, layer.ints(&sizes)];
     let output = layer.reshape_to(output, layer.concat(&shape, 0)?)?;
-    let scores = returns_scores.then_some(shares.into());
-    Ok([Signal { value: output, ..query }].into_iter().chain(scores).collect())
+    Ok([Signal { value: output, ..query }].into_iter().chain(shares).collect())
 }
 
 /// Attention over all of an image's axes is that over its pixels in a row. Other kinds are refused.
@@ -169,45 +212,56 @@ fn dense(layer: &Layer, x: Value, taken: usize) -> Result<(Value, Vec<i64>)> {
     Ok((y, shape.iter().skip(taken).map(|&size| size as i64).collect()))
 }
 
-/// Which keys each query sees, in a shape that broadcasts to `[batch, head, query, key]`.
-fn mask_of_heads(layer: &Layer, query: Signal, [key, value]: [Signal; 2]) -> Result<Option<Value>> {
+/// The masks that say which keys each query sees. Each broadcasts to `[batch, head, query, key]`.
+fn masks_of_heads(layer: &Layer, query: Signal, [key, value]: [Signal; 2]) -> Result<Vec<Value>> {
     let spread =
         |mask: Option<Value>, axis| mask.map(|it| layer.unsqueeze(it, &[1, axis])).transpose();
     let given = layer.keyword(&["attention_mask"]).map(|json| {
         let mask = flags(layer, json)?;
         if layer.rank(mask)? == 3 { layer.unsqueeze(mask, &[1]) } else { Ok(mask) }
     });
-    let causal = is_causal(layer)?.then(|| causal_mask(layer, query.value, value.value));
     let own = [spread(query.mask, 3)?, spread(key.mask, 2)?, spread(value.mask, 2)?];
-    all_of(layer, own.into_iter().chain([given.transpose()?, causal.transpose()?]))
+    Ok(own.into_iter().chain([given.transpose()?]).flatten().collect())
 }
 
-fn causal_mask(layer: &Layer, query: Value, value: Value) -> Result<Value> {
-    let steps = |x| count_to(layer, layer.size_of_axis(x, 1)?);
-    layer.binary(Compare::GreaterOrEqual, layer.unsqueeze(steps(query)?, &[1])?, steps(value)?)
-}
-
-fn all_of(layer: &Layer, masks: impl IntoIterator<Item = Option<Value>>) -> Result<Option<Value>> {
-    let masks = Vec::from_iter(masks.into_iter().flatten());
-    (!masks.is_empty()).then(|| fold(layer, Binary::And, &masks)).transpose()
-}
-
-/// Keras 2 lowers masked scores. Keras 3 replaces them, and if it `clears`, zeroes their shares.
-fn masked_softmax(
-    layer: &Layer,
-    scores: Value,
-    mask: Option<Value>,
-    clears: bool,
-) -> Result<Value> {
-    let softmax = |x| layer.apply(Softmax { axis: -1, log: false }, &[x]);
-    let Some(mask) = mask else { return softmax(scores) };
-    if !layer.is_keras_3() {
-        return softmax(
-            layer.add(scores, layer.select(mask, layer.scalar(DType::F32, 0)?, HIDDEN)?)?,
-        );
+// Keras 2 lowers masked scores, and Keras 3 replaces them.
+impl Masks {
+    /// Attention of operands that are `[batch, head, step, depth]`, as one node.
+    fn attend(&self, layer: &Layer, operands: [Value; 3], scale: Option<Value>) -> Result<Value> {
+        let mut parts = AttentionParts { scale, ..AttentionParts::new(layer, operands) };
+        self.visible.iter().for_each(|&mask| parts.add(Extra::Visible, mask));
+        let settings = &mut parts.settings;
+        settings.band = if self.is_causal { Band::CAUSAL } else { Band::ALL };
+        (settings.hidden, settings.blind) = match layer.is_keras_3() {
+            // Each query sees the first key, so a hidden one has no share and can be skipped.
+            _ if self.visible.is_empty() => (Hidden::Dropped, Blind::Nan),
+            true if self.clears => (Hidden::Dropped, Blind::Zero),
+            true => (Hidden::Replaced(HIDDEN), Blind::Nan),
+            false => (Hidden::Lowered(HIDDEN), Blind::Nan),
+        };
+        parts.fused(layer)
     }
-    let shares = softmax(layer.select(mask, scores, HIDDEN)?)?;
-    if clears { layer.select(mask, shares, 0) } else { Ok(shares) }
+
+    /// The shares of scores that are all there at once.
+    fn softmax(&self, layer: &Layer, scores: Value) -> Result<Value> {
+        let softmax = |x| layer.apply(Softmax { axis: -1, log: false }, &[x]);
+        let mut masks = self.visible.clone();
+        if self.is_causal {
+            let steps = |axis| count_to(layer, layer.size_of_axis(scores, axis)?);
+            let queries = layer.unsqueeze(steps(-2)?, &[1])?;
+            masks.push(layer.binary(Compare::GreaterOrEqual, queries, steps(-1)?)?);
+        }
+        if masks.is_empty() {
+            return softmax(scores);
+        }
+        let mask = fold(layer, Binary::And, &masks)?;
+        if !layer.is_keras_3() {
+            let penalties = layer.select(mask, layer.scalar(DType::F32, 0)?, HIDDEN)?;
+            return softmax(layer.add(scores, penalties)?);
+        }
+        let shares = softmax(layer.select(mask, scores, HIDDEN)?)?;
+        if self.clears { layer.select(mask, shares, 0) } else { Ok(shares) }
+    }
 }
 
 /// An input as floats. Keras 2 puts even a lone first argument in a list.
