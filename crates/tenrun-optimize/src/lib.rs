@@ -18,6 +18,7 @@ mod narrow;
 mod padding;
 mod placement;
 mod repeats;
+mod rotary;
 mod row_updates;
 mod rows;
 mod simplify;
@@ -63,6 +64,7 @@ const BEFORE_PLACING: &[(&str, Pass)] = &[
     ("fold constants, but not quantized weights", constants::fold_early),
     ("widen half precision", half_precision::widen),
     ("recognize attention", attention::recognize),
+    ("recognize rotary embeddings", rotary::recognize),
     ("cancel transposes", transposes::cancel),
 ];
 

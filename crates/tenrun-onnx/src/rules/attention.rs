@@ -13,18 +13,26 @@ pub fn rules() -> Rules {
 
 /// From `[batch, time, heads * width]` to `[batch, heads, time, width]`.
 pub fn split_heads(node: &Node, x: Value, heads: i64) -> Result<Value> {
+    node.transpose(cut_into_heads(node, x, heads)?, &[0, 2, 1, 3])
+}
+
+/// From `[batch, time, heads * width]` to `[batch, time, heads, width]`.
+pub fn cut_into_heads(node: &Node, x: Value, heads: i64) -> Result<Value> {
     ensure!(heads > 0, "there cannot be {heads} heads");
     let width = node.div(node.size_of_axis(x, 2)?, heads)?;
-    let split = match node.known_ints(width).as_deref() {
-        Some(&[width]) if width > 0 => node.reshape(x, &[0, 0, heads, width])?,
-        _ => node.reshape_parts(x, &[node.sizes(x, 0, 2)?, node.ints(&[heads]), width])?,
-    };
-    node.transpose(split, &[0, 2, 1, 3])
+    match node.known_ints(width).as_deref() {
+        Some(&[width]) if width > 0 => node.reshape(x, &[0, 0, heads, width]),
+        _ => node.reshape_parts(x, &[node.sizes(x, 0, 2)?, node.ints(&[heads]), width]),
+    }
 }
 
 /// The reverse of [`split_heads`].
 pub fn merge_heads(node: &Node, x: Value) -> Result<Value> {
-    let x = node.transpose(x, &[0, 2, 1, 3])?;
+    join_heads(node, node.transpose(x, &[0, 2, 1, 3])?)
+}
+
+/// The reverse of [`cut_into_heads`].
+pub fn join_heads(node: &Node, x: Value) -> Result<Value> {
     let width = node.mul(node.size_of_axis(x, 2)?, node.size_of_axis(x, 3)?)?;
     match node.known_ints(width).as_deref() {
         Some(&[width]) if width > 0 => node.reshape(x, &[0, 0, width]),
@@ -140,54 +148,35 @@ fn rotary_embedding(node: &Node) -> Result<Value> {
     node.ignore(&["num_heads"]);
     let table = |position: usize| {
         let table = node.input(position)?;
-        let rows = node.optional(3).map_or(Ok(table), |ids| node.gather(table, ids, 0))?;
-        node.unsqueeze(node.widen(rows)?, &[1])
+        node.optional(3).map_or(Ok(table), |ids| node.gather(table, ids, 0))
     };
-    let (cos, sin) = (table(1)?, table(2)?);
-    let width = Some(node.get_or("rotary_embedding_dim", 0i64)?)
-        .filter(|&width| width != 0)
-        .map(|width| node.ints(&[width]));
+    let (x, mut cos, sin) = (node.input(0)?, table(1)?, table(2)?);
+    let is_packed = node.rank(x)? == 3;
+    let heads = if is_packed { cut_into_heads(node, x, node.require("num_heads")?)? } else { x };
+    let width = match node.get_or("rotary_embedding_dim", 0i64)? {
+        0 => node.size_of_axis(heads, 3)?,
+        width => node.ints(&[width]),
+    };
+    let fits = node.binary(Compare::Equal, node.mul(node.size_of_axis(cos, -1)?, 2)?, width)?;
+    if node.known_number(fits) != Some(1.0) {
+        cos =
+            node.apply(Require("the tables need a column for each pair that turns"), &[cos, fits])?;
+    }
     let interleaved = node.get_or("interleaved", false)?;
-    node.widened(|x| match node.rank(x)? {
-        3 => {
-            let heads = split_heads(node, x, node.require("num_heads")?)?;
-            merge_heads(node, rotate(node, heads, [cos, sin], width, interleaved)?)
-        }
-        _ => rotate(node, x, [cos, sin], width, interleaved),
-    })
+    let y = rotate(node, heads, if is_packed { 2 } else { 1 }, [cos, sin], interleaved)?;
+    if is_packed { join_heads(node, y) } else { Ok(y) }
 }
 
-/// Rotates pairs among the first `width` elements of the last axis: neighbours if `interleaved`,
-/// and else one from each half.
+/// Turns pairs along the last axis of `x` by `[batch, time, pairs]` cosines and sines. A pair is
+/// two neighbours if `interleaved`, and else has one element from each half.
 pub fn rotate(
     node: &Node,
     x: Value,
-    [cos, sin]: [Value; 2],
-    width: Option<Value>,
+    head_axis: i64,
+    tables: [Value; 2],
     interleaved: bool,
 ) -> Result<Value> {
-    let turned =
-        width.map_or(Ok(x), |width| node.slice_between(x, &[-1], node.ints(&[0]), width))?;
-    let pairs = match interleaved {
-        true => node.reshape_parts(
-            turned,
-            &[
-                node.sizes(turned, 0, -1)?,
-                node.div(node.size_of_axis(turned, -1)?, 2)?,
-                node.ints(&[2]),
-            ],
-        )?,
-        false => turned,
-    };
-    let [cos, sin] = [cos, sin].map(|it| node.with_trailing_axes(it, interleaved.into()));
-    let (cos, sin, halves) = (cos?, sin?, node.apply_many(Split { axis: -1, parts: 2 }, &[pairs])?);
-    let real = node.sub(node.mul(halves[0], cos)?, node.mul(halves[1], sin)?)?;
-    let imaginary = node.add(node.mul(halves[0], sin)?, node.mul(halves[1], cos)?)?;
-    let mut rotated = node.concat(&[real, imaginary], -1)?;
-    if interleaved {
-        rotated = node.reshape_like(rotated, turned)?;
-    }
-    width.map_or(Ok(rotated), |width| {
-        node.concat(&[rotated, node.slice_between(x, &[-1], width, node.ints(&[i64::MAX]))?], -1)
-    })
+    let [cos, sin] = tables.map(|table| node.unsqueeze(node.widen(table)?, &[head_axis]));
+    let rotary = if interleaved { Rotary::Neighbours } else { Rotary::Halves };
+    node.cast_like(node.apply(rotary, &[node.widen(x)?, cos?, sin?])?, x)
 }

@@ -9,6 +9,7 @@ mod layer_norm;
 mod matmul;
 mod pool;
 mod repeat_heads;
+mod rotary;
 mod softmax;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use layer_norm::LayerNorm;
 pub use matmul::MatMul;
 pub use pool::{Pool, Pooling};
 pub use repeat_heads::RepeatHeads;
+pub use rotary::Rotary;
 pub use softmax::Softmax;
 pub(crate) use window::for_each_tap;
 pub use window::{Overhang, Padding, Window};

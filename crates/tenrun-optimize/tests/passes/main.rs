@@ -9,6 +9,7 @@ mod harness;
 mod near_misses;
 mod quantized;
 mod random_graphs;
+mod rotary;
 mod row_updates;
 mod rows;
 mod separable;

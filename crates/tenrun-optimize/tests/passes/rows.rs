@@ -74,6 +74,15 @@ fn negated_if(b: &Builder, x: Value, condition: Value) -> Result<Value> {
     Ok(b.conditional(condition, branch)?[0])
 }
 
+/// Attention of `x` in an `order` that is its own inverse, to fixed keys with a mask from `x`.
+fn attention(b: &Builder, x: Value, order: [usize; 4], band: Band) -> Result<Value> {
+    let (queries, keys) = (b.transpose(x, &order)?, weights(b, &[1, SIDE, SIDE, SIDE]));
+    let mut parts = compose::AttentionParts::new(b, [queries, keys, keys]);
+    parts.add(Extra::Bias, queries);
+    parts.settings.band = band;
+    b.transpose(parts.fused(b)?, &order)
+}
+
 #[test]
 fn usual_layers_keep_rows_apart() {
     let recipes: &[Recipe] = &[
@@ -86,6 +95,10 @@ fn usual_layers_keep_rows_apart() {
             let shares = b.apply(Softmax { axis: -1, log: false }, &[b.div(scores, depth)?])?;
             b.reshape_to(b.matmul(shares, heads)?, b.shape_of(x)?)
         },
+        |b, x| attention(b, x, [0, 1, 2, 3], Band::CAUSAL),
+        // The rows as queries, which see all of some fixed keys.
+        |b, x| attention(b, x, [2, 1, 0, 3], Band::ALL),
+        |b, x| b.apply(Rotary::Halves, &[x, b.slice(x, 3, 0, 1)?, weights(b, &[SIDE, 1])]),
         // Time first, with the rows inside a merged axis.
         |b, x| {
             let steps = b.reshape(b.transpose(x, &[1, 0, 2, 3])?, &[-1, 9])?;
@@ -119,6 +132,7 @@ fn mixing_that_a_trial_could_miss_is_found() {
     let recipes: &[(&str, Recipe)] = &[
         ("(Mean)", |b, x| b.sub(x, b.reduce(Reduction::Mean, x, &[0], true)?)),
         ("(Max)", |b, x| b.min(x, b.reduce(Reduction::Max, x, &[0, 1, 2, 3], false)?)),
+        ("(Attention)", |b, x| attention(b, x, [2, 1, 0, 3], Band::CAUSAL)),
         ("(Div)", |b, x| b.div(x, b.cast(rows(b, x)?, DType::F32)?)),
         ("(Add)", |b, x| {
             b.add(x, b.reshape(b.cast(row_numbers(b, x)?, DType::F32)?, &[-1, 1, 1, 1])?)

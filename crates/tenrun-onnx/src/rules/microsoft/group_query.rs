@@ -1,9 +1,9 @@
 //! `GroupQueryAttention`: the attention of current decoders, with its cache and its rotation.
 
 use super::attention::{attention_parts, merged, split_three};
-use super::rotary::{positions_from, rotate_at};
+use super::rotary::positions_from;
 use super::*;
-use crate::rules::attention::{softcap, split_heads};
+use crate::rules::attention::{cut_into_heads, rotate, softcap};
 
 /// Where a step's tokens lie in each sequence of the batch.
 struct Step {
@@ -23,7 +23,7 @@ impl Step {
     fn new(node: &Node, query: Value) -> Result<Self> {
         let vector = |position| node.cast(node.flat(node.input(position)?)?, DType::I64);
         let (len, ends, total) =
-            (node.size_of_axis(query, 2)?, node.add(vector(5)?, 1)?, vector(6)?);
+            (node.size_of_axis(query, 1)?, node.add(vector(5)?, 1)?, vector(6)?);
         let is_prompt = node.binary(Compare::Equal, len, total)?;
         let starts = node.max(node.select(is_prompt, node.ints(&[0]), node.sub(ends, len)?)?, 0)?;
         Ok(Self { len, is_prompt, starts, ends, total })
@@ -76,7 +76,7 @@ impl Step {
     }
 }
 
-/// The query, key and value, each `[batch, heads, time, width]`. The first input may hold all three.
+/// The query, key and value, each `[batch, time, heads, width]`. The first input may hold all three.
 fn separate_heads(node: &Node) -> Result<[Value; 3]> {
     let (heads, shared) = (node.require::<i64>("num_heads")?, node.require("kv_num_heads")?);
     let [query, key, value] = match node.optional(1) {
@@ -91,9 +91,9 @@ fn separate_heads(node: &Node) -> Result<[Value; 3]> {
         }
     };
     Ok([
-        split_heads(node, query, heads)?,
-        split_heads(node, key, shared)?,
-        split_heads(node, value, shared)?,
+        cut_into_heads(node, query, heads)?,
+        cut_into_heads(node, key, shared)?,
+        cut_into_heads(node, value, shared)?,
     ])
 }
 
@@ -122,15 +122,18 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     let (step, interleaved) = (Step::new(node, query)?, node.get_or("rotary_interleaved", false)?);
     let [_, _, positions] = [7, 8, 9].map(|position| node.optional(position));
     if node.get_or("do_rotary", false)? {
-        let (tables, positions) =
+        let ([cos, sin], positions) =
             ([node.input(7)?, node.input(8)?], step.positions(node, positions)?);
-        let rotate = |x| {
+        let turn = |x| {
+            // A layer that shares another's cache has no keys to turn.
             let own =
-                node.slice_between(positions, &[1], node.ints(&[0]), node.size_of_axis(x, 2)?)?;
-            rotate_at(node, x, tables, own, interleaved)
+                node.slice_between(positions, &[1], node.ints(&[0]), node.size_of_axis(x, 1)?)?;
+            rotate(node, x, 2, [node.gather(cos, own, 0)?, node.gather(sin, own, 0)?], interleaved)
         };
-        (query, key) = (rotate(query)?, rotate(key)?);
+        (query, key) = (turn(query)?, turn(key)?);
     }
+    let [query, key, value] = [query, key, value].map(|it| node.transpose(it, &[0, 2, 1, 3]));
+    let (query, key, value) = (query?, key?, value?);
     let (key, value) =
         (step.append(node, node.optional(3), key)?, step.append(node, node.optional(4), value)?);
 

@@ -1,42 +1,10 @@
 //! Rotary position embeddings from tables of cosines and sines.
 
 use super::*;
-use crate::rules::attention::{merge_heads, rotate, split_heads};
+use crate::rules::attention::{cut_into_heads, join_heads, rotate};
 
 pub fn rules() -> Rules {
     vec![rule("MRotaryEmbedding", 1, multimodal), rule("RotaryEmbedding", 1, plain)]
-}
-
-/// Rotates `[batch, heads, time, width]` by the tables' rows at `[batch, time]` `positions`.
-///
-/// The tables have a column for each pair that turns.
-pub fn rotate_at(
-    node: &Node,
-    x: Value,
-    tables: [Value; 2],
-    positions: Value,
-    interleaved: bool,
-) -> Result<Value> {
-    rotate_by(node, x, tables, |table| node.gather(table, positions, 0), interleaved)
-}
-
-/// `look_up` turns a table into `[batch, time, pairs]`.
-fn rotate_by(
-    node: &Node,
-    x: Value,
-    tables: [Value; 2],
-    look_up: impl Fn(Value) -> Result<Value>,
-    interleaved: bool,
-) -> Result<Value> {
-    let [cos, sin] = tables.map(|table| node.unsqueeze(node.widen(look_up(table)?)?, &[1]));
-    let width = turned_width(node, tables[0])?;
-    let is_whole = node.known_number(node.sub(width, node.size_of_axis(x, 3)?)?) == Some(0.0);
-    let width = (!is_whole).then_some(width);
-    node.cast_like(rotate(node, node.widen(x)?, [cos?, sin?], width, interleaved)?, x)
-}
-
-fn turned_width(node: &Node, table: Value) -> Result<Value> {
-    node.mul(node.size_of_axis(table, 1)?, 2)
 }
 
 /// `[batch, time]` positions that count up from `[batch]` `starts`, one for each step of `x`.
@@ -88,19 +56,19 @@ fn embed(node: &Node, look_up: impl Fn(Value, Value) -> Result<Value>) -> Result
     let tables = [cos, sin]
         .map(|it| if width == 0 { Ok(it) } else { node.slice(it, 1, 0, width as i64 / 2) });
     let [cos, sin] = tables;
-    let (tables, interleaved) = ([cos?, sin?], node.get_or("interleaved", false)?);
-    let is_packed = node.rank(x)? == 3;
+    let (cos, sin, is_packed) = (cos?, sin?, node.rank(x)? == 3);
     let split = match is_packed {
         true if width == 0 => {
-            let shape =
-                node.concat(&[node.ints(&[0, 0, -1]), turned_width(node, tables[0])?], 0)?;
-            let heads = node.apply(Reshape { zero_copies: true }, &[x, shape])?;
-            node.transpose(heads, &[0, 2, 1, 3])?
+            let turned = node.mul(node.size_of_axis(cos, 1)?, 2)?;
+            let shape = node.concat(&[node.ints(&[0, 0, -1]), turned], 0)?;
+            node.apply(Reshape { zero_copies: true }, &[x, shape])?
         }
-        true => split_heads(node, x, heads)?,
+        true => cut_into_heads(node, x, heads)?,
         false => x,
     };
-    let steps = node.size_of_axis(split, 2)?;
-    let y = rotate_by(node, split, tables, |table| look_up(table, steps), interleaved)?;
-    if is_packed { merge_heads(node, y) } else { Ok(y) }
+    let (time_axis, head_axis) = if is_packed { (1, 2) } else { (2, 1) };
+    let steps = node.size_of_axis(split, time_axis)?;
+    let tables = [look_up(cos, steps)?, look_up(sin, steps)?];
+    let y = rotate(node, split, head_axis, tables, node.get_or("interleaved", false)?)?;
+    if is_packed { join_heads(node, y) } else { Ok(y) }
 }

@@ -49,6 +49,7 @@ pub fn calls() -> Vec<Call> {
         call(UnpackDigits(digits), [bytes(&[2, 1]), [5i64].into()]),
         call(ParseNumbers(DType::F32), [words()]),
         call(RepeatHeads(Reshape::default()), [floats(&[ELEMENTS / 16, 2, 3, 4]), copies, heads]),
+        call(Rotary::Halves, [floats(&[3, 4]), floats(&[3, 2]), floats(&[3, 2])]),
         call(RoundRows, [floats(&[2, 3])]),
         call(TransposeBy, [floats(&[2, 3]), [1i64, 0].into()]),
     ]
