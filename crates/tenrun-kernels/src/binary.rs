@@ -95,19 +95,40 @@ pub fn binary(
         // SAFETY: the strides come from shapes that fit the slices, and tiles are disjoint.
         unsafe {
             let inputs = [left.offset(tile.offsets[0]), right.0.as_ptr().offset(tile.offsets[1])];
-            let block =
-                TileOperands { inputs, output: output.start().offset(tile.offsets[2]), tile };
-            if tile.columns.len < SHORT_ROW && tile.rows.len >= SHORT_ROW {
-                block.join_rows_and_compute(cpu, op);
-            } else {
-                block.compute(cpu, op);
-            }
+            binary_tile(cpu, op, inputs, output.start().offset(tile.offsets[2]), tile);
         }
     });
 }
 
-fn broadcast_axes(shapes: [&[usize]; 3], output_shape: &[usize]) -> Axes<3> {
-    let mut axes: Axes<3> = output_shape.iter().map(|&len| Axis { len, ..Axis::UNIT }).collect();
+/// Computes one tile on this thread, from pointers to its first elements.
+///
+/// # Safety
+/// The whole tile must be readable in the inputs, and writable in the output. Along a row, an
+/// input's stride must be 0 or 1, and the output's rows must follow each other.
+#[inline]
+pub(crate) unsafe fn binary_tile(
+    cpu: &Cpu,
+    op: Binary,
+    inputs: [*const f32; 2],
+    output: *mut f32,
+    tile: &Tile<3>,
+) {
+    let block = TileOperands { inputs, output, tile };
+    // SAFETY: the caller has made the whole tile accessible.
+    unsafe {
+        if tile.columns.len < SHORT_ROW && tile.rows.len >= SHORT_ROW {
+            block.join_rows_and_compute(cpu, op);
+        } else {
+            block.compute(cpu, op);
+        }
+    }
+}
+
+pub(crate) fn broadcast_axes<const N: usize>(
+    shapes: [&[usize]; N],
+    output_shape: &[usize],
+) -> Axes<N> {
+    let mut axes: Axes<N> = output_shape.iter().map(|&len| Axis { len, ..Axis::UNIT }).collect();
     for (operand, shape) in shapes.into_iter().enumerate() {
         let mut stride = 1;
         for (axis, &len) in axes.iter_mut().rev().zip(shape.iter().rev()) {

@@ -40,6 +40,7 @@ pub mod integer;
 
 mod binary;
 mod blocked;
+mod chain;
 mod conv;
 mod copy;
 mod cpu;
@@ -64,6 +65,7 @@ mod window;
 
 pub use binary::{Binary, binary};
 pub use blocked::BlockedMatrix;
+pub use chain::{Chain, Link};
 pub use conv::{ConvMethod, Convolution, Filter, Separable, Stage, overlap_add};
 pub use copy::strided_copy;
 pub use cpu::Cpu;

@@ -93,7 +93,7 @@ impl Unary {
     }
 
     /// Roughly the work for one element, next to an addition's.
-    fn cost(self) -> usize {
+    pub(crate) fn cost(self) -> usize {
         use Unary::*;
         match self {
             Sqrt | Rsqrt | Reciprocal => 2,

@@ -55,8 +55,19 @@ pub(crate) fn merge<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> 
 /// Covers `axes`, none of them empty, with tiles over the last two, at most `width` columns wide.
 pub(crate) fn for_each_tile<const N: usize>(
     cpu: &Cpu,
+    axes: Axes<N>,
+    width: usize,
+    visit: &(dyn Fn(&Tile<N>) + Sync),
+) {
+    for_each_costly_tile(cpu, axes, width, 1, visit);
+}
+
+/// [`for_each_tile`], where an element takes as long as `cost` additions.
+pub(crate) fn for_each_costly_tile<const N: usize>(
+    cpu: &Cpu,
     mut axes: Axes<N>,
     width: usize,
+    cost: usize,
     visit: &(dyn Fn(&Tile<N>) + Sync),
 ) {
     let columns = axes.pop().unwrap_or(Axis::UNIT);
@@ -68,7 +79,7 @@ pub(crate) fn for_each_tile<const N: usize>(
     let height = (TILE_AREA / width.next_power_of_two()).clamp(1, rows.len);
     axes.extend([rows.pieces(height), columns.pieces(width)]);
     let tiles = axes.iter().map(|axis| axis.len).product();
-    cpu.for_each_range(tiles, width * height + 32, &|range| {
+    cpu.for_each_range(tiles, cost * (width * height + 32), &|range| {
         let mut position = Position::new(&axes, range.start);
         for _ in range {
             let [.., row, column] = position.indices[..] else { unreachable!() };

@@ -8,6 +8,7 @@
 mod activations;
 mod attention;
 mod binding;
+mod chains;
 mod constants;
 mod dead_code;
 mod epilogue;
@@ -79,7 +80,8 @@ const FUSION: &[(&str, Pass)] = &[
 ];
 
 /// These take what the back ends have left.
-const LAST: &[(&str, Pass)] = &[("compute each size once", repeats::merge)];
+const LAST: &[(&str, Pass)] =
+    &[("join elementwise chains", chains::join), ("compute each size once", repeats::merge)];
 
 /// Runs all passes, the back ends' too, and gives each node its [`place`].
 pub fn optimize(graph: &mut Graph, backends: Backends) -> Result<()> {

@@ -49,7 +49,7 @@ impl Binary {
         }
     }
 
-    fn kernel(self) -> Option<Kernel> {
+    pub(super) fn kernel(self) -> Option<Kernel> {
         Some(match self {
             Self::Add => Kernel::Add,
             Self::Sub => Kernel::Sub,

@@ -5,6 +5,7 @@ mod cast;
 mod classify;
 mod compare;
 mod float8;
+mod program;
 mod select;
 mod unary;
 
@@ -13,5 +14,6 @@ pub use cast::Cast;
 pub use classify::Classify;
 pub use compare::Compare;
 pub use float8::{CastToFloat8, PowerRounding};
+pub use program::{Elementwise, Step};
 pub use select::Select;
 pub use unary::Unary;

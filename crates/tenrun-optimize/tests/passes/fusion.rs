@@ -31,7 +31,7 @@ fn a_value_that_is_read_twice_or_is_an_output_stays() {
         let y = conv(b, x, 3)?;
         Ok(vec![b.sub(b.unary(Unary::Relu, y)?, y)?])
     });
-    assert_eq!(twice, ["Conv", "Relu", "Sub"]);
+    assert_eq!(twice, ["Conv", "Elementwise"]);
     let output = optimized(IMAGE, |b, x| {
         let y = conv(b, x, 3)?;
         Ok(vec![y, b.add(y, 1.0)?])
@@ -112,7 +112,7 @@ fn a_near_miss_is_not_gelu() {
         let gate = b.add(b.unary(Unary::Erf, b.div(x, 1.4)?)?, 1.0)?;
         Ok(vec![b.mul(b.mul(x, gate)?, 0.5)?])
     });
-    assert!(remaining.contains(&"Erf".into()), "{remaining:?}");
+    assert_eq!(remaining, ["Elementwise"]);
 }
 
 fn mean(builder: &Builder, x: Value, axis: i64) -> Result<Value> {

@@ -3,6 +3,7 @@
 mod attention;
 mod attention_operator;
 mod caches;
+mod chains;
 mod fusion;
 mod half_precision;
 mod harness;

@@ -39,6 +39,10 @@ pub fn calls() -> Vec<Call> {
         call(CountNgrams::new(&words(), &[0], &[0, 1, 2], 1..=1, 0).unwrap(), [words()]),
         call(CumulativeLogSumExp { axis: 0 }, [floats(&[3])]),
         call(
+            Elementwise::new(vec![Step::Input(0), Step::Unary(Unary::Erf)]).unwrap(),
+            [floats(&[3])],
+        ),
+        call(
             IntegerConv { window: Window::plain(1), groups: 2 },
             [bytes(&[1, 5, 4]), bytes(&[2, 3, 2]), zero(), zero()],
         ),
