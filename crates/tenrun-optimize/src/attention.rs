@@ -1,4 +1,6 @@
 //! Recognizes attention, with the transposes and scale factors around it.
+//!
+//! Tensors of rank 3 count as having one head: orders of axes always speak of four.
 
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
@@ -21,6 +23,7 @@ type Operand = (Value, [usize; 4]);
 struct Scores {
     operands: [Operand; 2],
     factors: Factors,
+    softcap: Option<f32>,
     /// The condition of a `Select` that hides some scores behind a number, and that number.
     selection: Option<(Extra, Value, f32)>,
     mask: Option<Value>,
@@ -34,8 +37,8 @@ impl Scores {
     /// The transpose of a product is that of its transposed operands, in the other order.
     fn swap(self, graph: &Rewriter) -> Option<Self> {
         let [left, right] = self.operands.map(|(value, order)| (value, SWAP.map(|at| order[at])));
-        let fits =
-            self.selection.is_none() && self.mask.is_none_or(|it| graph.fact(it).rank() == Some(4));
+        let has_all_axes = |mask| graph.fact(mask).rank() == graph.fact(left.0).rank();
+        let fits = self.selection.is_none() && self.mask.is_none_or(has_all_axes);
         fits.then_some(Self {
             operands: [right, left],
             is_mask_swapped: self.mask.is_some(),
@@ -69,21 +72,37 @@ fn build(graph: &Rewriter, (blind, [queries, keys, values], scores): Found) -> R
     let scale = scores.factors.into_iter().try_fold(graph.scalar(DType::F32, 1)?, scale)?;
     let ((keys, key_repeats), (values, value_repeats)) =
         (distinct_heads(graph, keys)?, distinct_heads(graph, values)?);
-    let upright =
-        |mask| if scores.is_mask_swapped { graph.transpose(mask, &SWAP) } else { Ok(mask) };
+    let has_heads = graph.rank(queries.0)? == 4;
+    let lifted = |x| match graph.rank(x)? {
+        3 if !has_heads => graph.unsqueeze(x, &[1]),
+        _ => Ok(x),
+    };
+    let upright = |mask| match scores.is_mask_swapped {
+        true => graph.transpose(lifted(mask)?, &SWAP),
+        false => lifted(mask),
+    };
+    let flags = scores.selection.map(|(extra, flags, _)| lifted(flags).map(|it| (extra, it)));
     let extras = [
         key_repeats.map(|count| (Extra::KeyRepeats, count)),
         value_repeats.map(|count| (Extra::ValueRepeats, count)),
-        scores.selection.map(|(extra, flags, _)| (extra, flags)),
+        flags.transpose()?,
         scores.mask.map(upright).transpose()?.map(|mask| (Extra::Bias, mask)),
     ];
     let (extras, given): (_, Vec<_>) = extras.into_iter().flatten().unzip();
     let hidden = scores.selection.map_or(Hidden::Dropped, |(.., number)| Hidden::Replaced(number));
     let orders = [queries.1, keys.1, values.1];
-    let operator = Attention { orders, extras, hidden, blind, ..Attention::default() };
-    let inputs = [&[queries.0, keys.0, values.0, scale][..], &given].concat();
+    let operator = Attention {
+        orders,
+        extras,
+        hidden,
+        blind,
+        softcap: scores.softcap,
+        ..Attention::default()
+    };
+    let fixed = [lifted(queries.0)?, lifted(keys.0)?, lifted(values.0)?, scale];
+    let result = graph.apply(operator, &[&fixed[..], &given].concat())?;
     // Models turn the result back at once, and the two transposes then cancel.
-    graph.transpose(graph.apply(operator, &inputs)?, &[0, 2, 1, 3])
+    if has_heads { graph.transpose(result, &[0, 2, 1, 3]) } else { graph.squeeze(result, &[2]) }
 }
 
 /// Whether NaN becomes zero; the queries, keys and values; and what happens to their scores.
@@ -104,8 +123,10 @@ fn attention(graph: &Rewriter, node: &Node) -> Option<Found> {
     let queries = source(graph, scores.operands[0], Some(&mut scores.factors), !is_swapped);
     let keys = source(graph, scores.operands[1], Some(&mut scores.factors), false);
     let values = source(graph, values, None, false);
-    let fits = matches!(softmax, Softmax { axis: -1 | 3, log: false })
-        && graph.fact(probabilities).rank() == Some(4)
+    let rank = graph.fact(probabilities).rank()?;
+    let fits = !softmax.log
+        && (softmax.axis == -1 || softmax.axis == rank as i64 - 1)
+        && graph.fact(queries.0).rank()? == rank
         && queries.1[3] == 3;
     let blind = if unguarded.is_some() { Blind::ZeroIfNan } else { Blind::Nan };
     fits.then_some((blind, [queries, keys, values], scores))
@@ -114,7 +135,15 @@ fn attention(graph: &Rewriter, node: &Node) -> Option<Found> {
 /// What `value` is made of by swapping its last two axes, as Keras does with its scores.
 fn swapped(graph: &Rewriter, value: Value) -> Option<Value> {
     let (Transpose { permutation }, inputs) = graph.solely_made_by(value)?;
-    (permutation[..] == SWAP).then_some(inputs[0])
+    (as_order(permutation)? == SWAP).then_some(inputs[0])
+}
+
+fn as_order(permutation: &[usize]) -> Option<[usize; 4]> {
+    let place = |axis: usize| axis + usize::from(axis > 0);
+    match *permutation {
+        [batch, rows, columns] => Some([place(batch), 1, place(rows), place(columns)]),
+        _ => permutation.try_into().ok(),
+    }
 }
 
 fn masked_scores(graph: &Rewriter, value: Value) -> Option<Scores> {
@@ -134,17 +163,35 @@ fn scores(graph: &Rewriter, value: Value) -> Option<Scores> {
     });
     let (value, selection) = selected.unwrap_or((value, None));
     let mut factors = Factors::new();
-    let value = unscaled(graph, value, &mut factors);
+    let mut value = unscaled(graph, value, &mut factors);
+    let capped = before_softcap(graph, value, &factors);
+    if let Some((inner, _)) = capped {
+        // The operator divides by the cap, so that stays among the factors.
+        value = unscaled(graph, inner, &mut factors);
+    }
+    let softcap = capped.map(|(_, cap)| cap);
     let source = swapped(graph, value);
     let value = source.unwrap_or(value);
     let node = graph.producer(value).filter(|_| graph.read_count(value) == 1)?;
     let operands = product(graph, node)?;
-    let bare = Scores { operands, factors, selection: None, mask: None, is_mask_swapped: false };
+    let bare =
+        Scores { operands, factors, softcap, selection: None, mask: None, is_mask_swapped: false };
     Some(Scores { selection, ..if source.is_some() { bare.swap(graph)? } else { bare } })
+}
+
+/// `x` and `cap`, if `value` is `tanh(x)` and its only factor is a positive `cap`.
+fn before_softcap(graph: &Rewriter, value: Value, factors: &Factors) -> Option<(Value, f32)> {
+    let (Unary::Tanh, &[x]) = graph.solely_made_by(value)? else { return None };
+    let [(Binary::Mul, cap)] = factors[..] else { return None };
+    let cap = graph.known_number(cap)? as f32;
+    (cap > 0.0 && cap.is_normal()).then_some((x, cap))
 }
 
 /// What `operand` repeats each head of, and how often.
 fn distinct_heads(graph: &Rewriter, operand: Operand) -> Result<(Operand, Option<Value>)> {
+    if graph.rank(operand.0)? != 4 {
+        return Ok((operand, None));
+    }
     if let Some((operator, inputs)) = expanded_heads(graph, operand) {
         let outputs = graph.apply_many(operator, &inputs)?;
         return Ok(((outputs[0], operand.1), Some(outputs[1])));
@@ -177,15 +224,16 @@ fn gathered_heads(graph: &Rewriter, (value, order): Operand) -> Option<(Operand,
     repeats.then(|| (source(graph, (heads, order), None, false), group))
 }
 
-/// The operands, if `node` is a bare product of `float32` tensors of rank 4.
+/// The operands, if `node` is a bare product of `float32` tensors, both of rank 3 or 4.
 fn product(graph: &Rewriter, node: &Node) -> Option<[Operand; 2]> {
     let (&MatMul { transpose_b, activation: Unary::Identity }, &[a, b]) =
         (node.downcast()?, &node.inputs[..])
     else {
         return None;
     };
+    let rank = graph.fact(a).rank()?;
     let fits =
-        graph.dtype(a) == DType::F32 && [a, b].iter().all(|&it| graph.fact(it).rank() == Some(4));
+        graph.dtype(a) == DType::F32 && matches!(rank, 3 | 4) && graph.fact(b).rank()? == rank;
     fits.then_some([(a, [0, 1, 2, 3]), (b, if transpose_b { [0, 1, 3, 2] } else { [0, 1, 2, 3] })])
 }
 
@@ -207,7 +255,7 @@ fn unscaled(graph: &Rewriter, mut value: Value, factors: &mut Factors) -> Value 
             Some((Binary::Mul, [factor, x])) if is_number(factor) => (Binary::Mul, x, factor),
             _ => break,
         };
-        if graph.fact(source).rank() != Some(4) {
+        if graph.fact(source).rank().is_none_or(|rank| Some(rank) != graph.fact(value).rank()) {
             break;
         }
         factors.push((function, factor));
@@ -228,11 +276,10 @@ fn source(
         if let Some(factors) = &mut factors {
             operand.0 = unscaled(graph, operand.0, factors);
         }
-        match graph.made_by(operand.0) {
-            Some((Transpose { permutation }, inputs))
-                if permutation.len() == 4 && (!keep_last_axis || permutation[3] == 3) =>
-            {
-                operand = (inputs[0], operand.1.map(|axis| permutation[axis]));
+        let transpose = graph.made_by::<Transpose>(operand.0);
+        match transpose.and_then(|(it, inputs)| Some((as_order(&it.permutation)?, inputs[0]))) {
+            Some((order, source)) if !keep_last_axis || order[3] == 3 => {
+                operand = (source, operand.1.map(|axis| order[axis]));
             }
             _ => break,
         }

@@ -112,3 +112,34 @@ fn scores_may_be_transposed_before_or_after_their_mask() {
         assert_eq!(remaining, ["Tanh", "Attention"]);
     }
 }
+
+#[test]
+fn a_softcap_is_absorbed() {
+    for (cap, is_absorbed) in [(0.5, true), (-0.5, false)] {
+        let remaining = optimized(&[2, 3, 5, 4], |b, x| {
+            let scores = b.mul(b.matmul(x, b.transpose(x, &[0, 1, 3, 2])?)?, 0.7)?;
+            let capped = b.mul(b.unary(Unary::Tanh, b.div(scores, 0.4)?)?, cap)?;
+            let masked = b.add(capped, weights(b, &[5, 5]))?;
+            Ok(vec![b.matmul(b.apply(Softmax { axis: -1, log: false }, &[masked])?, x)?])
+        });
+        assert_eq!(remaining == ["Attention", "Transpose"], is_absorbed, "{remaining:?}");
+    }
+}
+
+#[test]
+fn three_axes_make_one_head() {
+    let masks: [&[usize]; 4] = [&[5], &[5, 5], &[3, 1, 5], &[3, 1, 1, 5]];
+    for (mask, is_swapped) in masks.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let remaining = optimized(&[5, 3, 4], |b, x| {
+            // Time comes first in `x`.
+            let x = b.concat(&[b.slice(x, 0, 0, 2)?, weights(b, &[3, 3, 4])], 0)?;
+            let (queries, keys) = (b.transpose(x, &[1, 0, 2])?, b.unary(Unary::Tanh, x)?);
+            let scores = b.matmul(b.mul(queries, 0.7)?, b.transpose(keys, &[1, 2, 0])?)?;
+            let scores = if is_swapped { b.transpose(scores, &[0, 2, 1])? } else { scores };
+            let shares =
+                b.apply(Softmax { axis: -1, log: false }, &[b.add(scores, weights(b, mask))?])?;
+            Ok(vec![b.matmul(shares, queries)?])
+        });
+        assert_eq!(remaining.contains(&"Attention".into()), mask.len() < 4, "{remaining:?}");
+    }
+}
