@@ -26,7 +26,12 @@ pub fn as_array<'py>(value: &Object<'py>, dtype: Option<&str>) -> PyResult<Objec
 pub fn to_input(value: &Object<'_>, port: &Port) -> PyResult<Tensor> {
     let _pass = Pass::take(value.py());
     let input = to_value(value, port.dtype, port.content.as_deref());
-    input.inspect_err(|error| _ = error.add_note(value.py(), format!("in input {port}")))
+    input.map_err(|error| in_input(value.py(), error, port))
+}
+
+pub fn in_input(py: Python<'_>, error: PyErr, port: &Port) -> PyErr {
+    _ = error.add_note(py, format!("in input {port}"));
+    error
 }
 
 fn to_value(value: &Object<'_>, dtype: DType, content: Option<&Content>) -> PyResult<Tensor> {

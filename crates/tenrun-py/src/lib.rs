@@ -1,9 +1,9 @@
 //! The module `tenrun._native`. Its manual is in `_native.pyi`.
 
 #![cfg(feature = "python")]
-#![forbid(unsafe_code)]
 
 mod arrays;
+mod borrowing;
 mod bounds;
 mod calls;
 mod cancel;

@@ -6,11 +6,13 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyMapping};
 use tenrun::io::{MemorySource, ModelFile, OpenOptions};
-use tenrun::{DType, Limits, Loader, Outputs};
+use tenrun::{DType, Limits, Loader, RunOptions};
 
+use crate::borrowing::Input;
 use crate::bounds::Bounds;
 use crate::calls::{OrRaise, detached, detached_until};
 use crate::cancel::{CancelToken, unless_cancelled};
+use crate::exit::Pass;
 use crate::ports::{Signature, read_inputs};
 use crate::runner::Runner;
 
@@ -133,13 +135,19 @@ impl Model {
     ) -> PyResult<Bound<'py, PyDict>> {
         let (py, signature) = (inputs.py(), self.chosen(signature)?);
         let mut call = self.bounds.begin_call(py, timeout)?;
-        let inputs = read_inputs(signature, inputs)?;
-        let run = || match &outputs {
-            Some(names) => self.model.run_for(&signature.key, inputs, names),
-            None => self.model.run_signature(&signature.key, inputs).map(Outputs::into_vec),
-        };
-        let run = |_: &_| unless_cancelled(cancel, run).or_raise();
-        let tensors = detached_until(py, call.deadline, run)?;
+        let inputs = read_inputs(signature, inputs, Input::new)?;
+        let views = inputs.iter().map(|(name, input)| Ok((name, input.view()?)));
+        let views = views.collect::<PyResult<Vec<_>>>()?;
+        let options = RunOptions::new().signature(&signature.key);
+        let options = outputs.iter().fold(options, |options, names| options.outputs(names));
+        let run = || self.model.run_with(views, &options);
+        let results =
+            detached_until(py, call.deadline, |_| unless_cancelled(cancel, run).or_raise());
+        // Releasing an array may run Python code.
+        let pass = Pass::take(py);
+        drop(inputs);
+        drop(pass);
+        let tensors = results?.into_vec();
         let spare = tensors.iter().find(|it| it.dtype() == DType::Variant).cloned();
         let dictionary = match &outputs {
             Some(names) => call.dictionary(names, tensors),

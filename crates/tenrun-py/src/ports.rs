@@ -2,9 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
-use tenrun::{Content, DType, Extent, Tensor};
+use tenrun::{Content, DType, Extent};
 
-use crate::arrays::to_input;
 use crate::calls::OrRaise;
 use crate::exit::Pass;
 
@@ -100,14 +99,15 @@ pub fn input<'a>(signature: &'a tenrun::Signature, name: &str) -> PyResult<&'a t
     signature.input(name).ok_or_else(unknown).or_raise()
 }
 
-pub fn read_inputs(
+pub fn read_inputs<T>(
     signature: &tenrun::Signature,
     inputs: &Bound<'_, PyMapping>,
-) -> PyResult<Vec<(String, Tensor)>> {
+    convert: impl Fn(&Bound<'_, PyAny>, &tenrun::Port) -> PyResult<T>,
+) -> PyResult<Vec<(String, T)>> {
     let _pass = Pass::take(inputs.py());
     let read = |item: Bound<'_, PyAny>| {
         let (name, value): (String, Bound<'_, PyAny>) = item.extract()?;
-        to_input(&value, input(signature, &name)?).map(|tensor| (name, tensor))
+        convert(&value, input(signature, &name)?).map(|input| (name, input))
     };
     inputs.items()?.iter().map(read).collect()
 }

@@ -105,7 +105,8 @@ impl Runner {
         timeout: Option<f64>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let mut call = self.bounds.begin_call(inputs.py(), timeout)?;
-        let inputs = read_inputs(&self.signature, inputs)?;
+        // A runner keeps its inputs for later calls, so it needs copies of its own.
+        let inputs = read_inputs(&self.signature, inputs, to_input)?;
         let outputs = detached_until(call.py, call.deadline, |_| {
             self.with(|runner| {
                 inputs

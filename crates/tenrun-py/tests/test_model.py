@@ -45,6 +45,9 @@ def test_each_format_agrees_with_its_own_runtime(name):
         ROWS.astype(">f8"),
         ROWS.astype(int),
         ROWS.repeat(2, 1)[:, ::2],
+        ROWS.astype(">f4"),
+        np.frombuffer(ROWS.tobytes(), "f").reshape(2, 3),
+        np.frombuffer(b"." + ROWS.tobytes(), "f", offset=1).reshape(2, 3),
     ],
 )
 def test_any_layout_and_type_of_numbers_is_taken(rows):
@@ -60,6 +63,34 @@ def test_a_float64_may_round_but_not_overflow(copies):
         np.testing.assert_array_equal(model.run({"x": x})["y"], x.astype("f"))
     with pytest.raises(tenrun.InvalidError, match="float32"):
         model.run({"x": np.tile([0.1, 1e300], copies)})
+
+
+@pytest.mark.parametrize(
+    ("element", "dtype"), [("float", "f4"), ("int64", "i8"), ("float16", "f2")]
+)
+def test_an_input_is_neither_written_nor_shared(element: str, dtype: str) -> None:
+    model = model_of(
+        f"({element}[n] x) => ({element}[n] same, {element}[n] negated)"
+        "{ same = Identity(x) negated = Neg(x) }"
+    )
+    x = np.array([1, 2], dtype)
+    runner = model.runner()
+    runner.carry("same", "x")
+    calls = [model.run({"x": x}), runner.run({"x": x})]
+    (alone,) = model.run({"x": x}, outputs=["negated"]).values()
+    assert (x.tolist(), alone.tolist()) == ([1, 2], [-1, -2])
+    x[:] = 9
+    for outputs in [*calls, runner.run({})]:
+        assert [it.tolist() for it in outputs.values()] == [[1, 2], [-1, -2]]
+    x.resize(3)  # NumPy refuses this while anything else holds the array.
+
+
+def test_a_contiguous_input_is_read_where_it_lies(tmp_path: Path) -> None:
+    model = model_of("(uint8[n] x) => (int64[1] y) { y = Shape(x) }")
+    # A copy of this sparse file would be past the memory limit.
+    x = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=1 << 40)
+    (tmp_path / "sparse").unlink()
+    assert model.run({"x": x})["y"].tolist() == [1 << 40]
 
 
 def test_the_maps_of_each_call_are_its_own():

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenrun_graph::{Port, Signature};
 use tenrun_optimize::Outline;
-use tenrun_tensor::{ErrorKind, Shape, Tensor};
+use tenrun_tensor::{ErrorKind, Shape, Tensor, TensorView};
 
 use crate::machine::Machine;
 use crate::program::{Program, Routine};
@@ -28,19 +28,20 @@ impl Entry {
     }
 
     /// The inputs in the signature's order, checked, with defaults for those not given.
-    pub fn arrange(
+    pub fn arrange<'a>(
         &self,
         program: &Program,
-        inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
-    ) -> Result<Vec<Tensor>> {
-        let mut given = vec![None; self.defaults.len()];
-        for (name, tensor) in inputs {
-            let position = self.input_position(name.as_ref())?;
-            self.check_input(program, position, &tensor)?;
-            given[position] = Some(tensor);
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<TensorView<'a>>)>,
+    ) -> Result<Vec<TensorView<'a>>> {
+        let mut given = Vec::from_iter(self.defaults.iter().map(|_| None));
+        for (name, input) in inputs {
+            let (position, view): (_, TensorView) =
+                (self.input_position(name.as_ref())?, input.into());
+            self.check_input(program, position, &view)?;
+            given[position] = Some(view);
         }
-        let or_default =
-            |(at, input): (_, Option<_>)| input.map_or_else(|| self.default_input(at), Ok);
+        let default = |at| self.default_input(at).map(TensorView::from);
+        let or_default = |(at, input): (_, Option<_>)| input.map_or_else(|| default(at), Ok);
         given.into_iter().enumerate().map(or_default).collect()
     }
 
@@ -75,12 +76,10 @@ impl Entry {
         program: &Program,
         machine: &mut Machine,
         is_needed: &[bool],
-        inputs: &[Tensor],
+        inputs: impl Iterator<Item = Tensor>,
         outputs: &mut Vec<Tensor>,
-    ) -> Result<()> {
-        let outcome =
-            machine.call(program, &self.routine, is_needed, inputs.iter().cloned(), outputs);
-        outcome.map_err(|error| self.explain(error, inputs))?;
+    ) -> tenrun_graph::Result<()> {
+        machine.call(program, &self.routine, is_needed, inputs, outputs)?;
         self.finish(machine, outputs);
         Ok(())
     }
@@ -95,7 +94,11 @@ impl Entry {
     }
 
     /// Points to an input that was resized against its declaration, as the likely cause.
-    pub fn explain(&self, error: tenrun_graph::Error, inputs: &[Tensor]) -> Error {
+    pub fn explain<'a>(
+        &self,
+        error: tenrun_graph::Error,
+        inputs: impl IntoIterator<Item = &'a Tensor>,
+    ) -> Error {
         let mut pairs = self.signature.inputs.iter().zip(inputs);
         match pairs.find(|(port, input)| !port.fact().admits(input.shape())) {
             Some((port, input)) if error.kind() == ErrorKind::Invalid => {

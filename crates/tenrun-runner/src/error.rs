@@ -22,6 +22,10 @@ pub enum Error {
     InputType { name: String, expected: DType, provided: DType },
     #[error("input {name:?} cannot have shape {provided}; the model takes {declared}")]
     InputShape { name: String, provided: Shape, declared: String },
+    #[error("output {name:?} is {expected}, but its buffer holds {provided}")]
+    OutputType { name: String, expected: DType, provided: DType },
+    #[error("output {name:?} has shape {shape}, but its buffer holds {provided} elements")]
+    OutputSize { name: String, shape: Shape, provided: usize },
     #[error("cannot resize input {name:?}: {cause}")]
     Resize { name: String, cause: Box<Error> },
     #[error("input {name:?} holds {required} bytes, but {provided} were provided; resize it first")]

@@ -3,15 +3,15 @@ use std::sync::Arc;
 
 use tenrun_cpu::CpuBackend;
 use tenrun_graph::backend::Backend;
-use tenrun_graph::{Constant, Graph, Metadata, Signature, ThreadPool};
+use tenrun_graph::{Constant, Graph, Metadata, Port, Signature, ThreadPool};
 use tenrun_optimize::Backends;
-use tenrun_tensor::{Budget, ErrorKind, Tensor, TensorList, TensorMap, Variant};
+use tenrun_tensor::{Budget, ErrorKind, Tensor, TensorList, TensorMap, TensorView, Variant};
 
-use crate::entry::{Entry, output_position};
+use crate::entry::Entry;
 use crate::idle::IdleMachines;
 use crate::machine::{Hardware, Machine};
 use crate::program::{Compiler, Program};
-use crate::{Error, Interpreter, Outputs, Result, Runner, SignatureRunner};
+use crate::{Error, Interpreter, Result, Runner, SignatureRunner};
 
 /// How to prepare a graph.
 #[derive(Clone, Debug)]
@@ -79,6 +79,16 @@ impl Model {
         }
     }
 
+    /// What the [default signature](Self::default_signature) takes.
+    pub fn inputs(&self) -> Result<&[Port]> {
+        Ok(&self.default_signature()?.inputs)
+    }
+
+    /// What the [default signature](Self::default_signature) gives.
+    pub fn outputs(&self) -> Result<&[Port]> {
+        Ok(&self.default_signature()?.outputs)
+    }
+
     /// What the model's file says about it.
     pub fn metadata(&self) -> &Metadata {
         &self.0.metadata
@@ -87,40 +97,6 @@ impl Model {
     /// The budget that covers the model and all its runs.
     pub fn budget(&self) -> &Budget {
         &self.0.budget
-    }
-
-    /// Runs the [default signature](Self::default_signature).
-    pub fn run(
-        &self,
-        inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
-    ) -> Result<Outputs> {
-        self.run_signature(&self.default_signature()?.key, inputs)
-    }
-
-    /// Runs a signature, from the model's initial state. Many threads may do so at once.
-    pub fn run_signature(
-        &self,
-        key: &str,
-        inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
-    ) -> Result<Outputs> {
-        let entry = &self.0.entries[self.0.position(key)?];
-        self.0.run(entry, &[], &entry.arrange(&self.0.program, inputs)?)
-    }
-
-    /// Like [`run_signature`](Self::run_signature), but computes only the `outputs` that are named,
-    /// and gives them in that order.
-    pub fn run_for(
-        &self,
-        key: &str,
-        inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
-        outputs: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Result<Vec<Tensor>> {
-        let (program, entry) = (&self.0.program, &self.0.entries[self.0.position(key)?]);
-        let position = |name| output_position(&entry.signature, AsRef::as_ref(&name));
-        let positions = outputs.into_iter().map(position).collect::<Result<Vec<_>>>()?;
-        let is_needed = entry.routine.steps_for(program, &positions);
-        let all = self.0.run(entry, &is_needed, &entry.arrange(program, inputs)?)?;
-        Ok(positions.iter().map(|&position| all[position].clone()).collect())
     }
 
     /// An interpreter, which keeps variables and buffers between calls.
@@ -207,24 +183,31 @@ impl Shared {
         machine
     }
 
-    fn run(&self, entry: &Entry, is_needed: &[bool], inputs: &[Tensor]) -> Result<Outputs> {
-        match self.call(entry, is_needed, inputs) {
+    /// Runs from the initial state. `deliver` may keep clones of the results, but not the results
+    /// themselves, which may be borrowed inputs.
+    pub fn run<R>(
+        &self,
+        entry: &Entry,
+        is_needed: &[bool],
+        inputs: &mut [TensorView],
+        mut deliver: impl FnMut(Vec<Tensor>, &mut Machine) -> Result<R>,
+    ) -> Result<R> {
+        // The machine lives inside the loan, so that a panic drops its tensors in time.
+        let mut call = |inputs: &mut dyn Iterator<Item = Tensor>| {
+            let (mut machine, mut results) = (self.in_initial_state(self.idle.start()), Vec::new());
+            let outcome = entry.call(&self.program, &mut machine, is_needed, inputs, &mut results);
+            let outcome = outcome.map(|()| deliver(results, &mut machine));
+            self.idle.finish(machine);
+            outcome
+        };
+        let outcome = self.budget.scope(|| match TensorView::lend(inputs, &mut call) {
             // The buffers that other calls have left may be what is in the way.
             Err(error) if error.kind() == ErrorKind::Limit && self.idle.clear() > 1 => {
-                self.call(entry, is_needed, inputs)
+                TensorView::lend(inputs, call)
             }
             outcome => outcome,
-        }
-    }
-
-    fn call(&self, entry: &Entry, is_needed: &[bool], inputs: &[Tensor]) -> Result<Outputs> {
-        let (mut machine, mut tensors) = (self.in_initial_state(self.idle.start()), Vec::new());
-        let outcome = self
-            .budget
-            .scope(|| entry.call(&self.program, &mut machine, is_needed, inputs, &mut tensors));
-        self.idle.finish(machine);
-        tensors.iter().for_each(Tensor::hand_over);
-        outcome.map(|()| Outputs { signature: entry.signature.clone(), tensors })
+        });
+        outcome.map_err(|error| entry.explain(error, inputs.iter().map(|view| &**view)))?
     }
 
     fn keys(&self) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 
-use tenrun_tensor::{Interrupt, Tensor};
+use tenrun_tensor::{Interrupt, Tensor, TensorView};
 
 use crate::{Model, Outputs, Result};
 
@@ -19,7 +19,7 @@ impl Model {
         let (inputs, budget) = (entry.arrange(program, inputs)?, &self.0.budget);
         let interrupt = Interrupt::current().unwrap_or_default();
         let (mut machine, mut tensors) = (self.0.machine(), Vec::new());
-        machine.start(inputs.iter().cloned());
+        machine.start(inputs.iter().map(TensorView::to_tensor));
         let outcome = poll_fn(|task| {
             let resume =
                 || machine.resume(program, &entry.routine, &[], task.waker(), &mut tensors);
@@ -28,8 +28,8 @@ impl Model {
         .await;
         budget.scope(|| entry.finish(&mut machine, &mut tensors));
         self.0.idle.put_back(machine);
-        outcome.map_err(|error| entry.explain(error, &inputs))?;
+        outcome.map_err(|error| entry.explain(error, inputs.iter().map(|view| &**view)))?;
         tensors.iter().for_each(Tensor::hand_over);
-        Ok(Outputs { signature: entry.signature.clone(), tensors })
+        Ok(Outputs::new(entry.signature.clone(), 0..tensors.len(), tensors))
     }
 }

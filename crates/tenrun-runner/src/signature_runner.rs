@@ -264,8 +264,8 @@ impl Parts<'_> {
         let trial = trial.map(|first| (first, machine.context.all_state().clone()));
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
-        let mut outcome =
-            model.budget.scope(|| entry.call(&model.program, machine, &[], inputs, results));
+        let call = || entry.call(&model.program, machine, &[], inputs.iter().cloned(), results);
+        let mut outcome = model.budget.scope(call).map_err(|error| entry.explain(error, &*inputs));
         if let Some((first, state)) = trial {
             let judge = |carry: &Carry| carry.judge_trial(&entry.signature, inputs, results);
             outcome = match outcome {

@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![forbid(unsafe_code)]
 
 mod adopt;
 mod append;
@@ -31,6 +30,7 @@ mod shape;
 mod storage;
 mod tensor;
 mod variant;
+mod view;
 
 pub use budget::{Budget, Reservation, try_vec, try_with_capacity};
 pub use byte_string::ByteString;
@@ -52,3 +52,4 @@ pub use tensor::Tensor;
 pub use variant::{
     Optional, TensorList, TensorMap, Variant, VariantRegistry, VariantTensorData, VariantValue,
 };
+pub use view::TensorView;

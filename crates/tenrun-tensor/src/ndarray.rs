@@ -1,6 +1,7 @@
+use bytemuck::NoUninit;
 use ndarray::{Array, ArrayBase, ArrayView, ArrayViewMut, Data, Dimension, IxDyn};
 
-use crate::{Element, Error, Result, Tensor, try_with_capacity};
+use crate::{Element, Error, Result, Tensor, TensorView, try_with_capacity};
 
 impl Tensor {
     /// The elements as an ndarray view, if `T` is their type and `D` fits the rank.
@@ -38,5 +39,17 @@ impl<T: Element, D: Dimension> TryFrom<&Tensor> for Array<T, D> {
 
     fn try_from(tensor: &Tensor) -> Result<Self> {
         Ok(tensor.as_array::<T, D>()?.to_owned())
+    }
+}
+
+/// Borrows a view in row-major layout, and copies any other.
+impl<'a, T: Element + NoUninit, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorView<'a> {
+    type Error = Error;
+
+    fn try_from(array: ArrayView<'a, T, D>) -> Result<Self> {
+        match array.to_slice() {
+            Some(values) => Self::new(array.shape(), values),
+            None => Tensor::try_from(&array).map(Self::from),
+        }
     }
 }

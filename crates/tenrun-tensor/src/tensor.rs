@@ -6,12 +6,12 @@ use crate::{DType, Element, Error, Quantization, Result, Shape, in_pieces};
 /// A contiguous, row-major array of any rank and element type.
 ///
 /// Clones and reshapes share the elements; the first write to a shared tensor copies them.
-#[derive(Clone)]
 pub struct Tensor {
     dtype: DType,
     shape: Shape,
     len: usize,
     /// `None` only while there are no elements, so that a placeholder costs no allocation.
+    /// A second tensor gets it through `Storage::share`, or borrowed memory could be outlived.
     storage: Option<Arc<Storage>>,
     quantization: Option<Arc<Quantization>>,
 }
@@ -157,7 +157,8 @@ impl Tensor {
             return Self::from_bytes(dtype, shape, self.as_bytes()?);
         }
         let len = shape.element_count()?;
-        let view = Self { dtype, shape, len, storage: self.storage.clone(), quantization: None };
+        let storage = self.storage.as_ref().map(Storage::share);
+        let view = Self { dtype, shape, len, storage, quantization: None };
         match view.byte_len()? {
             required if required == provided => Ok(view),
             required => Err(Error::ByteCount { provided, required }),
@@ -236,6 +237,23 @@ impl Tensor {
         }
     }
 
+    /// A clone that borrows what this tensor borrows. Only `TensorView::lend` may make one.
+    pub(crate) fn alias(&self) -> Self {
+        self.clone_over(self.storage.clone())
+    }
+
+    /// Whether an [`alias`](Self::alias) of its borrowed memory lives, on any thread.
+    pub(crate) fn shares_a_borrow(&mut self) -> bool {
+        let borrowed = self.storage.as_mut().filter(|it| it.borrowed_bytes().is_some());
+        borrowed.is_some_and(|storage| Arc::get_mut(storage).is_none())
+    }
+
+    #[inline]
+    fn clone_over(&self, storage: Option<Arc<Storage>>) -> Self {
+        let (shape, quantization) = (self.shape.clone(), self.quantization.clone());
+        Self { dtype: self.dtype, shape, len: self.len, storage, quantization }
+    }
+
     #[inline]
     pub(crate) fn storage(&self) -> Option<&Storage> {
         self.storage.as_deref()
@@ -261,6 +279,13 @@ impl Tensor {
             *storage = Arc::new(storage.try_clone(self.dtype, self.len)?);
         }
         Ok(Arc::get_mut(storage))
+    }
+}
+
+impl Clone for Tensor {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.clone_over(self.storage.as_ref().map(Storage::share))
     }
 }
 

@@ -15,13 +15,13 @@ pub use tenrun_onnx as onnx;
 #[cfg(feature = "records")]
 pub use tenrun_recordio as records;
 pub use tenrun_runner::{
-    Error, Interpreter, NamedTensor, Outputs, Result, Runner, SignatureRunner, StepProfile,
-    ThreadPool,
+    Error, Interpreter, NamedTensor, OutputBuffer, Outputs, Result, RunOptions, Runner,
+    SignatureRunner, StepProfile, ThreadPool,
 };
 #[cfg(feature = "score")]
 pub use tenrun_score as score;
 pub use tenrun_tensor::{
-    CancelToken, DType, ErrorKind, Interrupt, Limits, Setting, Shape, Tensor, Variant,
+    CancelToken, DType, ErrorKind, Interrupt, Limits, Setting, Shape, Tensor, TensorView, Variant,
 };
 
 /// Tensors, their files and limits, and with the feature `image`, pictures.

@@ -1,7 +1,7 @@
 use tenrun_graph::{Builder, Fact, Port, Result, Value};
 use tenrun_ops::{Build, Compare, Reduction, Unary};
-use tenrun_runner::Model;
-use tenrun_tensor::DType;
+use tenrun_runner::{Model, Outputs, RunOptions};
+use tenrun_tensor::{DType, Tensor};
 
 use crate::built;
 
@@ -82,7 +82,10 @@ fn only_the_wanted_outputs_are_computed_with_what_their_branches_read() {
     b.finish_signature("main", vec![port("x", x)], outputs).unwrap();
     let model = Model::new(b.finish(Default::default()), &Default::default()).unwrap();
 
-    let run = |x: &[f32], names: &[&str]| model.run_for("main", [("x", x.into())], names);
+    let run = |x: &[f32], names: &[&str]| {
+        let options = RunOptions::new().outputs(names.iter().copied());
+        model.run_with([("x", Tensor::from(x))], &options).map(Outputs::into_vec)
+    };
     assert_eq!(run(&[1.0], &["chosen"]).unwrap(), [[4f32].into()]);
     assert_eq!(run(&[-5.0], &["chosen"]).unwrap(), [[-4f32].into()]);
     assert!(run(&[1.0], &["three"]).is_err());

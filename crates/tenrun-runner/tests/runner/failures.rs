@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use tenrun_graph::{Context, Fact, Facts, Operator, Result};
 use tenrun_ops::{Build, Compare};
-use tenrun_runner::Model;
+use tenrun_runner::{Model, RunOptions};
 use tenrun_tensor::{Budget, CancelToken, DType, ErrorKind, Interrupt, Limits, Tensor};
 
 use crate::built;
@@ -28,6 +28,16 @@ fn a_deadline_or_a_token_ends_an_endless_loop() {
         assert_eq!(call.join().unwrap(), ErrorKind::Cancelled);
     });
     assert_eq!(model.run([("x", [0f32].into())]).unwrap()[0], [0f32].into());
+}
+
+#[test]
+fn options_bound_each_call_that_uses_them() {
+    let (model, token) = (endless(), CancelToken::default());
+    let options = RunOptions::new().timeout(Duration::from_millis(20)).cancel(token.clone());
+    let spin = || model.run_with([("x", Tensor::from([1f32]))], &options).unwrap_err().kind();
+    assert_eq!(spin(), ErrorKind::Timeout);
+    token.cancel();
+    assert_eq!(spin(), ErrorKind::Cancelled);
 }
 
 #[test]

@@ -2,14 +2,16 @@
 
 mod adopted;
 mod aligned;
+mod borrowed;
 mod growing;
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use adopted::AsBytes;
 use adopted::{Owner, PlainVec};
 use aligned::AlignedBytes;
+pub(crate) use borrowed::BorrowedBytes;
 pub(crate) use growing::Growing;
 
 use crate::{Budget, ByteString, DType, Error, Reservation, Result, Variant, try_vec};
@@ -30,6 +32,11 @@ pub(crate) enum Elements {
     Variants(Vec<Variant>),
     Growing(Growing),
     Foreign(Owner),
+    /// With the copy that all clones of its tensor get.
+    Borrowed {
+        bytes: BorrowedBytes,
+        copy: OnceLock<Arc<Storage>>,
+    },
     Device(Arc<dyn Any + Send + Sync>),
 }
 
@@ -56,13 +63,35 @@ impl Storage {
             Elements::Strings(strings) => size_of_val(&strings[..]),
             Elements::Variants(variants) => size_of_val(&variants[..]),
             // These are counted by whoever made them.
-            Elements::Growing(_) | Elements::Foreign(_) | Elements::Device(_) => 0,
+            Elements::Growing(_) | Elements::Foreign(_) => 0,
+            Elements::Borrowed { .. } | Elements::Device(_) => 0,
         };
         Self { elements, reservation: Budget::charge(bytes) }
     }
 
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {
         Self::adopting(Elements::Plain(AlignedBytes::copy_of(bytes)))
+    }
+
+    /// The storage for a second tensor of the same elements, which may outlive any borrow.
+    #[inline]
+    pub(crate) fn share(self: &Arc<Self>) -> Arc<Self> {
+        #[cold]
+        fn copy_once(bytes: &BorrowedBytes, copy: &OnceLock<Arc<Storage>>) -> Arc<Storage> {
+            copy.get_or_init(|| Storage::copy_of(bytes.get()).into()).clone()
+        }
+
+        match &self.elements {
+            Elements::Borrowed { bytes, copy } => copy_once(bytes, copy),
+            _ => self.clone(),
+        }
+    }
+
+    pub(crate) fn borrowed_bytes(&self) -> Option<&[u8]> {
+        match &self.elements {
+            Elements::Borrowed { bytes, .. } => Some(bytes.get()),
+            _ => None,
+        }
     }
 
     /// A writable copy of the first `count` elements.
@@ -98,6 +127,7 @@ impl Storage {
             Elements::Adopted(values) => Ok(values.bytes()),
             Elements::Growing(growing) => growing.contiguous(),
             Elements::Foreign(owner) => Ok((**owner).as_ref()),
+            Elements::Borrowed { bytes, .. } => Ok(bytes.get()),
             Elements::Device(_) => Err(Error::OnDevice),
             Elements::Strings(_) | Elements::Variants(_) => Ok(&[]),
         }
@@ -127,15 +157,10 @@ impl Storage {
         }
     }
 
-    /// Whether the bytes may be read as elements of `dtype` where they lie.
+    /// Whether a tensor of `dtype` may [share](Self::share) it.
     pub(crate) fn is_aligned_for(&self, dtype: DType) -> bool {
-        let size = dtype.size().unwrap_or(1);
-        let alignment = if dtype.is_complex() { size / 2 } else { size };
-        let is_aligned = |bytes: &[u8]| bytes.as_ptr().addr().is_multiple_of(alignment);
-        match &self.elements {
-            Elements::Adopted(_) | Elements::Foreign(_) => self.bytes(0).is_ok_and(is_aligned),
-            _ => true,
-        }
+        let is_adopted = matches!(self.elements, Elements::Adopted(_) | Elements::Foreign(_));
+        !is_adopted || self.bytes(0).is_ok_and(|start| is_aligned(start, dtype))
     }
 
     /// Takes the vector that was adopted, if `T` is its type.
@@ -148,4 +173,10 @@ impl Storage {
         };
         values.downcast_mut().map(std::mem::take)
     }
+}
+
+/// Whether `bytes` may be read as elements of `dtype` where they lie.
+pub(crate) fn is_aligned(bytes: &[u8], dtype: DType) -> bool {
+    let size = dtype.size().unwrap_or(1);
+    bytes.as_ptr().addr().is_multiple_of(if dtype.is_complex() { size / 2 } else { size })
 }

@@ -14,6 +14,17 @@ fn ndarray_converts_both_ways() {
     assert_refused(tensor.as_array::<i32, Ix1>(), "expected 1 axes, but the tensor has 2");
 }
 
+#[cfg(feature = "ndarray")]
+#[test]
+fn an_ndarray_view_is_borrowed_if_it_is_row_major() {
+    use tenrun_tensor::TensorView;
+
+    let array = ndarray::array![[0, 3], [1, 4], [2, 5]];
+    let view = TensorView::try_from(array.view()).unwrap();
+    assert_eq!((view.as_slice().unwrap().as_ptr(), view.shape()[0]), (array.as_ptr(), 3));
+    assert_eq!(*TensorView::try_from(array.t()).unwrap(), ramp(DType::I32));
+}
+
 #[cfg(feature = "serde")]
 #[test]
 fn serde_keeps_type_shape_values_and_quantization() {

@@ -15,3 +15,4 @@ mod proto;
 mod support;
 mod tensor;
 mod variant;
+mod view;
