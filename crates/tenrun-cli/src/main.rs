@@ -4,6 +4,7 @@
 
 mod atomic_file;
 mod byte_size;
+mod failure;
 mod flags;
 mod help;
 mod logging;
@@ -72,9 +73,10 @@ fn main() -> ExitCode {
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if failure::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let error = flags::name_in(format_args!("{error:#}{}", models::images::advice(&error)));
+            let message = failure::describe(&error);
+            let error = flags::name_in(format_args!("{message}{}", models::images::advice(&error)));
             // If standard error is closed too, the exit status is all that is left to say it.
             let _ = writeln!(io::stderr(), "error: {error}");
             ExitCode::FAILURE
@@ -86,12 +88,4 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "tenrun", &mut script);
     Ok(io::stdout().write_all(&script)?)
-}
-
-/// Whether the reader of our output has left, as `head` does once it has enough.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -1,4 +1,6 @@
+use std::error::Error as StdError;
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use tenrun_tensor::{Classified, ErrorKind, printable};
 
@@ -6,10 +8,17 @@ use tenrun_tensor::{Classified, ErrorKind, printable};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a graph could not be built or run: a kind, and a message that leads from place to cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+///
+/// If it began as an error of a file or a tensor, [`source`](StdError::source) gives that. Errors are
+/// equal if their kinds and messages are.
+#[derive(Clone)]
+pub struct Error(Box<Parts>);
+
+#[derive(Clone)]
+struct Parts {
     kind: ErrorKind,
-    message: Box<str>,
+    message: String,
+    cause: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
 impl Error {
@@ -17,7 +26,14 @@ impl Error {
     /// [`unsupported!`](crate::unsupported) are shorter.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: printable(&message.to_string()).into() }
+        Self(Box::new(Parts { kind, message: printable(&message.to_string()), cause: None }))
+    }
+
+    /// Keeps `cause` for [`source`](StdError::source). The message should quote it already.
+    #[cold]
+    pub fn caused_by(mut self, cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        self.0.cause = Some(cause.into().into());
+        self
     }
 
     /// The refusal of a model, which lists every operator that has no rule.
@@ -31,12 +47,13 @@ impl Error {
 
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
     /// Says where the error happened.
-    pub fn at(self, place: impl Display) -> Self {
-        Self::new(self.kind, format_args!("{place}: {self}"))
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.0.message = printable(&format!("{place}: {self}"));
+        self
     }
 
     /// Says in which node the error happened.
@@ -47,15 +64,37 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
     }
 }
 
-impl std::error::Error for Error {}
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Parts { kind, message, .. } = &*self.0;
+        f.debug_struct("Error").field("kind", kind).field("message", message).finish()
+    }
+}
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind() == other.kind() && self.0.message == other.0.message
+    }
+}
+
+impl Eq for Error {}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        // A cause that only wraps another would make a report say the same thing a third time.
+        let cause = self.0.cause.as_deref()?;
+        Some(cause.source().unwrap_or(cause))
+    }
+}
 
 impl<E: Classified> From<E> for Error {
+    #[cold]
     fn from(error: E) -> Self {
-        Self::new(error.kind(), error)
+        Self::new(error.kind(), &error).caused_by(error)
     }
 }
 

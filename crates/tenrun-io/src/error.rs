@@ -14,9 +14,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[allow(missing_docs, reason = "each message explains its variant and fields")]
 pub enum Error {
     #[error("cannot read {place}: {cause}")]
-    Read { place: String, cause: io::Error },
+    Read {
+        place: String,
+        #[source]
+        cause: io::Error,
+    },
     #[error("cannot write {place}: {cause}")]
-    Write { place: String, cause: io::Error },
+    Write {
+        place: String,
+        #[source]
+        cause: io::Error,
+    },
     #[error("there is no file {name:?} in {place}")]
     NotFound { name: String, place: String },
     #[error(

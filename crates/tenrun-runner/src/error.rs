@@ -4,6 +4,8 @@ use tenrun_tensor::{DType, ErrorKind, Shape};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a model could not be loaded or run. The model and its runners still work afterwards.
+///
+/// The message is complete. [`source`](std::error::Error::source) gives the cause as a value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message explains its variant and fields")]
@@ -27,7 +29,11 @@ pub enum Error {
     #[error("output {name:?} has shape {shape}, but its buffer holds {provided} elements")]
     OutputSize { name: String, shape: Shape, provided: usize },
     #[error("cannot resize input {name:?}: {cause}")]
-    Resize { name: String, cause: Box<Error> },
+    Resize {
+        name: String,
+        #[source]
+        cause: Box<Error>,
+    },
     #[error("input {name:?} holds {required} bytes, but {provided} were provided; resize it first")]
     ByteCount { name: String, provided: usize, required: usize },
     #[error(

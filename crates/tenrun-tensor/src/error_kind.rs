@@ -1,5 +1,3 @@
-use std::fmt::Display;
-
 use crate::{Error, LimitExceeded};
 
 /// The broad cause of an error, in any layer of tenrun.
@@ -35,7 +33,7 @@ pub enum Setting {
 }
 
 /// An error that knows its [`ErrorKind`], so that higher layers can pass it on with `?`.
-pub trait Classified: Display {
+pub trait Classified: std::error::Error + Send + Sync + 'static {
     /// The broad cause.
     fn kind(&self) -> ErrorKind;
 }

@@ -86,7 +86,7 @@ impl<'a> Store<'a> {
                 tenrun_io::Error::NotFound { .. } => {
                     let advice = "download it too, and keep it beside the model";
                     let message = format_args!("its external data is missing: {error}; {advice}");
-                    Error::new(ErrorKind::Io, message)
+                    Error::new(ErrorKind::Io, message).caused_by(error)
                 }
                 other => other.into(),
             })?;

@@ -2,6 +2,7 @@
 
 mod custom_operators;
 mod digits;
+mod errors;
 mod maps;
 
 use std::collections::HashMap;
