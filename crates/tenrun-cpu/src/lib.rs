@@ -34,6 +34,7 @@ impl Backend for CpuBackend {
     }
 
     fn bind(&self, node: &Node, values: &Values, weights: &WeightStore) -> Result<Option<Bound>> {
+        tenrun_kernels::warn_if_unoptimized();
         packing::bind(node, values, weights)
     }
 
