@@ -4,7 +4,6 @@
 //! before the next is begun. Each function runs in the kernel that it has alone, so the results are
 //! the same to the bit. Partial results lie in the output's own tile, or in a buffer on the stack.
 
-use std::array;
 use std::mem::MaybeUninit;
 
 use crate::binary::{binary_tile, broadcast_axes};
@@ -144,19 +143,17 @@ impl Chain {
             keeps_output: first.is_none() && self.rereads_first,
         };
         let given = || (0..).zip(first).chain((1..).zip(others.iter().copied()));
-        let (mut whole, mut is_one_row) = (u8::from(first.is_none()), true);
+        let mut whole = u8::from(first.is_none());
         for (input, (values, _)) in given() {
             pass.inputs[input] = values.as_ptr();
             whole |= u8::from(values.len() == len) << input;
-            is_one_row &= values.len() == len || values.len() == 1;
         }
         if len == 0 || self.calls.iter().any(|call| call.inputs & whole == 0) {
             return len == 0;
         }
-        if is_one_row && len <= TILE_AREA {
-            let columns = Axis { len, strides: array::from_fn(|at| (whole >> at & 1).into()) };
-            // SAFETY: each input is as long as the row, or stays in its place.
-            unsafe { pass.compute(cpu, &Tile { offsets: [0; ARRAYS], rows: Axis::UNIT, columns }) };
+        if let Some(tile) = only_tile(given(), len, shape.last().copied().unwrap_or(1)) {
+            // SAFETY: the tile is the whole output, and its strides fit each input's length.
+            unsafe { pass.compute(cpu, &tile) };
             return true;
         }
 
@@ -176,6 +173,30 @@ impl Chain {
         });
         true
     }
+}
+
+/// A small output of `len` elements as one tile of rows, if each of the numbered inputs is as large,
+/// or is one row, one column or one number. Tiny models would feel the cost of a general walk.
+#[inline]
+fn only_tile<'a>(
+    inputs: impl Iterator<Item = (usize, (&'a [f32], &'a [usize]))>,
+    len: usize,
+    width: usize,
+) -> Option<Tile<ARRAYS>> {
+    if len > TILE_AREA {
+        return None;
+    }
+    let mut rows = Axis { len: len / width, strides: [width as isize; ARRAYS] };
+    let mut columns = Axis { len: width, strides: [1; ARRAYS] };
+    for (input, (values, shape)) in inputs.filter(|(_, (values, _))| values.len() != len) {
+        (rows.strides[input], columns.strides[input]) = match (values.len(), shape.last()) {
+            (1, _) => (0, 0),
+            (count, Some(1)) if count == rows.len => (1, 0),
+            (count, Some(&last)) if count == width && last == width => (0, 1),
+            _ => return None,
+        };
+    }
+    Some(Tile { offsets: [0; ARRAYS], rows, columns })
 }
 
 /// A chain on its arrays. Every call has an operand that is as large as the output.
