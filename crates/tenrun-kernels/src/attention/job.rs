@@ -5,7 +5,7 @@ use std::slice;
 
 use fearless_simd::prelude::*;
 
-use super::block::{Block, Tile};
+use super::block::{Block, Tile, TileLayout};
 use super::sight::within;
 use super::softmax::{Running, Update};
 use super::{Attention, Sight, Sizes};
@@ -161,18 +161,21 @@ impl Job<'_> {
         range: Range<usize>,
         key_room: &mut [f32],
         value_room: &mut [f32],
-    ) -> Tile {
+    ) -> Tile<'_> {
         let Self { attention, sequence, first_head: head, .. } = *self;
         let Sizes { queries, depth, value_depth, .. } = attention.sizes;
         let keys = attention.keys.matrix([sequence, head, 0, range.start], [depth, range.len()]);
         let values =
             attention.values.matrix([sequence, head, range.start, 0], [range.len(), value_depth]);
-        let [keys, values] = [(keys, key_room), (values, value_room)].map(|(matrix, room)| {
+        if queries == 1 && keys.strides[0] == 1 && values.strides[1] == 1 {
+            return Tile { range, layout: TileLayout::Rows([keys.transposed(), values]) };
+        }
+        let weights = [(keys, key_room), (values, value_room)].map(|(matrix, room)| {
             let [depth, columns] = matrix.shape;
             let packing = Packing::new(cpu, depth, columns, depth);
             Weights::for_one_use(cpu, &matrix, queries, packing, &mut room[..packing.len()])
         });
-        Tile { range, keys, values }
+        Tile { range, layout: TileLayout::Weights(weights) }
     }
 
     /// Adds what a block has mixed from one tile to what it had from the earlier ones.

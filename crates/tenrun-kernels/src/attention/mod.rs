@@ -8,6 +8,7 @@
 
 mod block;
 mod job;
+mod lone;
 mod masking;
 mod operands;
 mod sight;

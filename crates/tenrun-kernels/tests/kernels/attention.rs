@@ -88,7 +88,7 @@ fn plain<'a>(sizes: Sizes, [queries, keys, values]: [&'a [f32]; 3]) -> Attention
 fn sizes() -> impl Strategy<Value = Sizes> {
     let short = (prop_oneof![Just(1), 1..8usize, 1..70usize], prop_oneof![Just(64), 1..80usize]);
     let long = (prop_oneof![Just(1), Just(14)], prop_oneof![Just(1024), 500..1100usize]);
-    let depths = (0..18usize, prop_oneof![1..5usize, Just(32)]);
+    let depths = (0..18usize, prop_oneof![3 => 1..5usize, 3 => Just(32), 1 => Just(205)]);
     (1..3usize, prop_oneof![Just(1), Just(6)], prop_oneof![3 => short, 1 => long], depths).prop_map(
         |(batch, heads, (queries, keys), (depth, value_depth))| Sizes {
             batch,
@@ -166,5 +166,14 @@ fn a_nan_in_any_tile_clears_all_of_a_guarded_query_s_weights() {
         keys[place] = f32::NAN;
         let call = Attention { blind: Blind::ZeroIfNan, ..plain(sizes, [&clean, &keys, &clean]) };
         assert_eq!(check_call(&call), [0.0; 2]);
+    }
+}
+
+#[test]
+fn a_lone_query_takes_keys_and_values_of_any_length() {
+    let data = noise(8000, 1);
+    for (keys, depth, value_depth) in [(1, 1, 1), (8, 64, 64), (19, 37, 205), (600, 8, 9)] {
+        let sizes = Sizes { batch: 2, heads: 2, queries: 1, keys, depth, value_depth };
+        check_call(&plain(sizes, [&data[7..], &data[3..], &data]));
     }
 }
