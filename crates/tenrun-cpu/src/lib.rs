@@ -6,6 +6,7 @@ mod operators;
 mod packing;
 mod passes;
 
+pub use operators::{Append, LookUp, QuantizedBinary, QuantizedLayer, QuantizedPool, SeparableConv, TiedGather};
 use tenrun_graph::Result;
 use tenrun_graph::backend::{Backend, Bound, Pass, Session, Stage, WeightStore};
 use tenrun_graph::ir::{Node, Values};

@@ -18,7 +18,7 @@ pub struct TiedGather;
 
 impl TiedGather {
     /// The matrix whose columns are the rows of `table`, if it can be packed in the table's type.
-    pub fn source(table: &Constant) -> Option<Source> {
+    pub(crate) fn source(table: &Constant) -> Option<Source> {
         let source = Source::of(table, true).filter(|_| table.shape().len() == 2);
         source.filter(|source| source.dtype() == table.dtype())
     }

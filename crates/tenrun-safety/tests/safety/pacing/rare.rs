@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tenrun::tensor::ByteString;
 use tenrun::{DType, Tensor};
+use tenrun_cpu::TiedGather;
 use tenrun_graph::Operator;
 use tenrun_ops::*;
 
@@ -55,6 +56,7 @@ pub fn calls() -> Vec<Call> {
         call(RepeatHeads(Reshape::default()), [floats(&[ELEMENTS / 16, 2, 3, 4]), copies, heads]),
         call(Rotary::Halves, [floats(&[3, 4]), floats(&[3, 2]), floats(&[3, 2])]),
         call(RoundRows, [floats(&[2, 3])]),
+        call(TiedGather, [floats(&[2, 3]), [1i64, 0].into()]),
         call(TransposeBy, [floats(&[2, 3]), [1i64, 0].into()]),
     ]
 }
