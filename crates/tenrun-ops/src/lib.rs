@@ -8,6 +8,7 @@
 pub mod compose;
 mod containers;
 mod elementwise;
+mod generation;
 mod image;
 mod indexing;
 #[doc(hidden)]
@@ -26,6 +27,7 @@ mod text;
 
 pub use containers::*;
 pub use elementwise::*;
+pub use generation::*;
 pub use image::*;
 pub use indexing::*;
 pub use ml::*;

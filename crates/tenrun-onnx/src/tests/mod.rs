@@ -4,6 +4,7 @@ mod attention;
 mod control_flow;
 mod edges;
 mod files;
+mod generation;
 mod old_versions;
 mod refusals;
 mod support;

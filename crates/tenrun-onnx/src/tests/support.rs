@@ -93,6 +93,13 @@ impl TestModel {
         self
     }
 
+    /// Declares a subgraph's first output to be like `tensor`.
+    pub fn declaring(mut self, subgraph: &str, tensor: &Tensor) -> Self {
+        let output = &mut self.subgraphs.get_mut(subgraph).unwrap().output[0];
+        *output = declaration(&output.name, tensor, true);
+        self
+    }
+
     /// Defines a function by what a call looks like, with the attributes' defaults.
     pub fn function(mut self, call: &str, nodes: &str) -> Self {
         let NodeProto { input, output, op_type: name, domain, attribute, .. } = self.node(call);
@@ -153,6 +160,14 @@ impl TestModel {
     #[track_caller]
     pub fn refusal(&self) -> String {
         Importer::default().import(&self.file("y")).unwrap_err().to_string()
+    }
+
+    /// The message with which a run fails.
+    #[track_caller]
+    pub fn failure(&self) -> String {
+        let graph = Importer::default().import(&self.file("y")).unwrap();
+        let model = Model::new(graph, &Options::default()).unwrap();
+        model.run(self.inputs.clone()).unwrap_err().to_string()
     }
 
     fn parse(&self, text: &str) -> Vec<NodeProto> {

@@ -6,6 +6,7 @@ mod experts;
 mod fused;
 mod gated;
 mod general;
+mod generation;
 mod group_query;
 mod normalization;
 mod quantized;
@@ -24,6 +25,7 @@ pub fn rules() -> Rules {
         fused::rules(),
         gated::rules(),
         general::rules(),
+        generation::rules(),
         vec![many("GroupQueryAttention", 1, group_query::attention)],
         normalization::rules(),
         quantized::rules(),
