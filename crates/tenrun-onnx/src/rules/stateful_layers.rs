@@ -8,14 +8,19 @@ use super::prelude::*;
 pub fn rules() -> Rules {
     vec![
         many("CausalConvWithState", 27.., |node| {
-            causal_conv(node, node.input(0)?, node.optional(3))
+            causal_conv(node, node.input(0)?, node.optional(2), node.optional(3))
         }),
         many("LinearAttention", 27.., linear_attention),
     ]
 }
 
 /// `x` and the `past` state are `[batch, channels, time]`, and so are the results.
-pub fn causal_conv(node: &Node, x: Value, past: Option<Value>) -> Result<Vec<Value>> {
+pub fn causal_conv(
+    node: &Node,
+    x: Value,
+    bias: Option<Value>,
+    past: Option<Value>,
+) -> Result<Vec<Value>> {
     let weights = node.input(1)?;
     let dilation = node.get_or("dilation", 1usize)?;
     let kept = reach(node, node.size_of_axis(weights, 2)?, &[dilation])?;
@@ -30,7 +35,6 @@ pub fn causal_conv(node: &Node, x: Value, past: Option<Value>) -> Result<Vec<Val
     let activations = [("none", Unary::Identity), ("silu", Unary::Silu), ("swish", Unary::Silu)];
     let window = Window { dilations: vec![dilation], ..Window::plain(1) };
     let conv = Conv { window, groups, activation: node.choice("activation", &activations)? };
-    let bias = node.optional(2);
     let y = node.either(node.binary(Compare::Equal, length, 0)?, |is_empty| {
         if is_empty {
             return Ok(x);
@@ -40,6 +44,17 @@ pub fn causal_conv(node: &Node, x: Value, past: Option<Value>) -> Result<Vec<Val
         node.to_channels_first(node.apply(conv.clone(), &inputs)?, 3)
     })?;
     Ok(vec![y, state])
+}
+
+/// Whether the state of linear attention decays, and whether it forgets what a key stood for.
+pub fn update_rule(node: &Node) -> Result<(bool, bool)> {
+    let rules = [
+        ("gated_delta", (true, true)),
+        ("gated", (true, false)),
+        ("delta", (false, true)),
+        ("linear", (false, false)),
+    ];
+    node.choice("update_rule", &rules)
 }
 
 /// The inputs of linear attention as `float32[batch, heads, time, width]`.
@@ -59,13 +74,7 @@ impl Heads {
             Some(node.get_or("v_num_heads", 0)?).filter(|&it| it != 0).unwrap_or(key_heads);
         let float = |position: usize| node.cast(node.input(position)?, DType::F32);
         let split = |position: usize, heads: i64| split_heads(node, float(position)?, heads);
-        let rules = [
-            ("gated_delta", (true, true)),
-            ("gated", (true, false)),
-            ("delta", (false, true)),
-            ("linear", (false, false)),
-        ];
-        let (is_gated, is_delta) = node.choice("update_rule", &rules)?;
+        let (is_gated, is_delta) = update_rule(node)?;
         let (query, value) = (split(0, query_heads)?, split(2, value_heads)?);
         let rate = || node.unsqueeze(node.transpose(float(5)?, &[0, 2, 1])?, &[3]);
         Ok(Self {

@@ -9,6 +9,7 @@ pub fn rules() -> Rules {
         rule("GatedAdd", 1, |node| {
             node.add(node.input(0)?, node.mul(node.input(1)?, node.input(2)?)?)
         }),
+        many("GatedDeltaNet", 1, delta_net::delta_net),
         rule("GatedRMSNorm", 1, normalize),
         many("LinearAttention", 1, |node| {
             refuse_flag(node, "state_window")?;
@@ -16,6 +17,7 @@ pub fn rules() -> Rules {
         }),
         many("LinearAttentionGate", 1, decay_and_rate),
         rule("ScaledSiLU", 1, scaled_silu),
+        many("VarlenCausalConvWithState", 1, ragged::convolve),
     ]
 }
 
@@ -29,16 +31,17 @@ fn convolve(node: &Node) -> Result<Vec<Value>> {
             "attributes \"ndim\" and \"state_channels_last\" must have their defaults"
         ));
     }
-    let (x, past) = (node.input(0)?, node.optional(3));
+    let (x, bias, past) = (node.input(0)?, node.optional(2), node.optional(3));
     if !node.get_or("channels_last", false)? {
-        return causal_conv(node, x, past);
+        return causal_conv(node, x, bias, past);
     }
     let channels_first = |x| node.to_channels_first(node.reshape(x, &[0, 0, -1])?, 3);
     let restored = |y| {
         let y = node.to_channels_last(y, 3)?;
         node.reshape_parts(y, &[node.sizes(y, 0, 2)?, node.sizes(x, 2, i64::MAX)?])
     };
-    let results = causal_conv(node, channels_first(x)?, past.map(channels_first).transpose()?)?;
+    let results =
+        causal_conv(node, channels_first(x)?, bias, past.map(channels_first).transpose()?)?;
     results.into_iter().map(restored).collect()
 }
 

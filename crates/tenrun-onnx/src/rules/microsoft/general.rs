@@ -9,6 +9,7 @@ pub fn rules() -> Rules {
     vec![
         rule("CDist", 1, distances),
         rule("CropAndResize", 1, crop_and_resize),
+        rule("DynamicTimeWarping", 1, warp_time),
         rule("ExpandDims", 1, |node| {
             node.apply(Unsqueeze, &[node.input(0)?, node.flat(node.input(1)?)?])
         }),
@@ -23,6 +24,12 @@ pub fn rules() -> Rules {
             Ok(vec![found[0], found[2], found[3]])
         }),
     ]
+}
+
+fn warp_time(node: &Node) -> Result<Value> {
+    let costs = node.input(0)?;
+    let matrix = node.reshape_to(costs, node.sizes(costs, -2, i64::MAX)?)?;
+    node.apply(TimeWarp, &[node.widen(matrix)?])
 }
 
 fn distances(node: &Node) -> Result<Value> {

@@ -2,6 +2,7 @@
 
 mod attention;
 mod blocked;
+mod delta_net;
 mod experts;
 mod fused;
 mod gated;
@@ -10,6 +11,7 @@ mod generation;
 mod group_query;
 mod normalization;
 mod quantized;
+mod ragged;
 mod rotary;
 mod text;
 
@@ -57,4 +59,22 @@ fn times_alpha(node: &Node, x: Value) -> Result<Value> {
         1.0 => Ok(x),
         alpha => node.mul(x, alpha),
     }
+}
+
+/// An input of one integer, which must be at least `least` and at most `most`.
+fn count_within(
+    node: &Node,
+    position: usize,
+    [least, most]: [Value; 2],
+    message: &'static str,
+) -> Result<Value> {
+    let count = node.cast(node.reshape(node.input(position)?, &[1])?, DType::I64)?;
+    let [low, high] = [[least, count], [count, most]].map(|pair| node.concat(&pair, 0));
+    node.apply(Require(message), &[count, node.binary(Compare::LessOrEqual, low?, high?)?])
+}
+
+/// `x`, which must have the shape that these vectors make together.
+fn of_shape(node: &Node, x: Value, sizes: &[Value], message: &'static str) -> Result<Value> {
+    let fits = node.binary(Compare::Equal, node.shape_of(x)?, node.concat(sizes, 0)?)?;
+    node.apply(Require(message), &[x, fits])
 }

@@ -37,24 +37,6 @@ fn number(node: &Node, position: usize, dtype: DType) -> Result<Option<Value>> {
     node.optional(position).map(|it| node.cast(node.reshape(it, &[1])?, dtype)).transpose()
 }
 
-/// An input of one integer, which must be at least `least` and at most `most`.
-fn count_within(
-    node: &Node,
-    position: usize,
-    [least, most]: [Value; 2],
-    message: &'static str,
-) -> Result<Value> {
-    let count = node.cast(node.reshape(node.input(position)?, &[1])?, DType::I64)?;
-    let [low, high] = [[least, count], [count, most]].map(|pair| node.concat(&pair, 0));
-    node.apply(Require(message), &[count, node.binary(Compare::LessOrEqual, low?, high?)?])
-}
-
-/// `x`, which must have the shape that these vectors make together.
-fn of_shape(node: &Node, x: Value, sizes: &[Value], message: &'static str) -> Result<Value> {
-    let fits = node.binary(Compare::Equal, node.shape_of(x)?, node.concat(sizes, 0)?)?;
-    node.apply(Require(message), &[x, fits])
-}
-
 /// `x`, with `filler` added along its last axis until that has `length`.
 fn padded(node: &Node, x: Value, filler: i32, length: Value) -> Result<Value> {
     let missing = node.sub(length, node.size_of_axis(x, -1)?)?;
