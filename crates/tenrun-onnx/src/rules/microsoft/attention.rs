@@ -1,5 +1,6 @@
 //! Attention as BERT and GPT-2 have it, with and without the projection of its input.
 
+use super::decoder_masked::cached_tokens;
 use super::quantized::{operand, scaled_product};
 use super::*;
 use crate::rules::attention::{merge_heads, scaled_attention, split_heads};
@@ -37,14 +38,14 @@ pub fn split_three(node: &Node, x: Value, sizes: Option<Value>) -> Result<[Value
 }
 
 /// What hides keys from queries.
-struct Masks {
-    padding: Option<Value>,
-    bias: Option<Value>,
+pub struct Masks {
+    pub padding: Option<Value>,
+    pub bias: Option<Value>,
     /// The keys that come before the first query.
-    past_len: Value,
+    pub past_len: Value,
 }
 
-fn masked_attention(node: &Node, operands: [Value; 3], masks: Masks) -> Result<AttentionParts> {
+pub fn masked_attention(node: &Node, operands: [Value; 3], masks: Masks) -> Result<AttentionParts> {
     let (mut parts, [query, key, _]) = (attention_parts(node, operands)?, operands);
     let (keys, penalty) =
         (node.size_of_axis(key, 2)?, node.get_or("mask_filter_value", -10_000f32)?);
@@ -149,15 +150,13 @@ fn separate_heads(node: &Node) -> Result<[Value; 3]> {
 fn extended(node: &Node, past: Value, new: Value, used: Option<Value>) -> Result<[Value; 2]> {
     let Some(used) = used else { return Ok([node.concat(&[past, new], 2)?; 2]) };
     let slots = |start, end| node.slice_between(past, &[2], start, end);
-    let tokens = node.concat(&[slots(node.ints(&[0]), used)?, new], 2)?;
-    let unused = slots(node.size_of_axis(tokens, 2)?, node.ints(&[i64::MAX]))?;
-    Ok([tokens, node.concat(&[tokens, unused], 2)?])
+    let own = node.concat(&[slots(node.ints(&[0]), used)?, new], 2)?;
+    let unused = slots(node.size_of_axis(own, 2)?, node.ints(&[i64::MAX]))?;
+    let follow = |sources| node.concat(&[cached_tokens(node, past, used, Some(sources))?, new], 2);
+    Ok([node.optional(9).map_or(Ok(own), follow)?, node.concat(&[own, unused], 2)?])
 }
 
 fn multi_head(node: &Node) -> Result<Vec<Value>> {
-    if node.optional(9).is_some() {
-        return Err(unsupported!("input cache_indirection is not supported"));
-    }
     let ([query, mut key, mut value], mut past_len) = (separate_heads(node)?, node.ints(&[0]));
     let mut present = [key, value];
     if let Some(past_key) = node.optional(6) {
@@ -166,6 +165,9 @@ fn multi_head(node: &Node) -> Result<Vec<Value>> {
         past_len = used.map_or_else(|| node.size_of_axis(past_key, 2), Ok)?;
         [key, present[0]] = extended(node, past_key, key, used)?;
         [value, present[1]] = extended(node, node.input(7)?, value, used)?;
+    } else {
+        // Exporters also give these to cross-attention, which has no use for them.
+        let [_, _] = [8, 9].map(|position| node.optional(position));
     }
     let masks = Masks { padding: node.optional(4), bias: node.optional(5), past_len };
     let parts = masked_attention(node, [query, key, value], masks)?;

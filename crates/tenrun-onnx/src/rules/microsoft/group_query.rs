@@ -77,7 +77,7 @@ impl Step {
 }
 
 /// The query, key and value, each `[batch, time, heads, width]`. The first input may hold all three.
-fn separate_heads(node: &Node) -> Result<[Value; 3]> {
+pub fn separate_heads(node: &Node) -> Result<[Value; 3]> {
     let (heads, shared) = (node.require::<i64>("num_heads")?, node.require("kv_num_heads")?);
     let [query, key, value] = match node.optional(1) {
         Some(_) => node.inputs()?,

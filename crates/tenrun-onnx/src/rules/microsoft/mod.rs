@@ -2,6 +2,7 @@
 
 mod attention;
 mod blocked;
+mod decoder_masked;
 mod delta_net;
 mod experts;
 mod fused;
@@ -13,6 +14,7 @@ mod normalization;
 mod quantized;
 mod ragged;
 mod rotary;
+mod sparse;
 mod text;
 
 use tenrun_opset::InDomain;
@@ -28,7 +30,11 @@ pub fn rules() -> Rules {
         gated::rules(),
         general::rules(),
         generation::rules(),
-        vec![many("GroupQueryAttention", 1, group_query::attention)],
+        vec![
+            many("DecoderMaskedMultiHeadAttention", 1, decoder_masked::attention),
+            many("GroupQueryAttention", 1, group_query::attention),
+            many("SparseAttention", 1, sparse::attention),
+        ],
         normalization::rules(),
         quantized::rules(),
         rotary::rules(),
