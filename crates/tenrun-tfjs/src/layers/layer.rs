@@ -106,6 +106,10 @@ impl<'a> Layer<'a> {
         self.shared.weights.constant(self, name)
     }
 
+    pub(super) fn weights_taken(&self) -> usize {
+        self.weights_taken.get()
+    }
+
     /// A weight that is there unless an option is false.
     pub(super) fn weight_if(&self, option: &str, name: &str) -> Result<Option<Value>> {
         self.config.get_or(option, true)?.then(|| self.weight(name)).transpose()

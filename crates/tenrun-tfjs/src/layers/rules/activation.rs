@@ -50,7 +50,7 @@ const ACTIVATIONS: &[(&str, Activation)] = &[
 
 impl Activation {
     /// The function that an option names.
-    pub fn of(layer: &Layer, key: &str, default: &str) -> Result<Self> {
+    fn of(layer: &Layer, key: &str, default: &str) -> Result<Self> {
         let name = match layer.config.get::<Option<&Json>>(key)? {
             None => default,
             Some(json) if json["class_name"] == "function" => read(&json["config"], key)?,
@@ -65,7 +65,7 @@ impl Activation {
         })
     }
 
-    pub fn apply(self, builder: &Builder, x: Value) -> Result<Value> {
+    fn apply(self, builder: &Builder, x: Value) -> Result<Value> {
         match self {
             Self::Unary(function) => builder.unary(function, x),
             Self::Composed(compose) => compose(builder, x),
@@ -73,17 +73,38 @@ impl Activation {
     }
 }
 
-/// Applies a layer's option `activation`, which names a function or holds a layer.
-pub(super) fn activate(layer: &Layer, x: Value) -> Result<Value> {
-    match layer.config.inner("activation") {
-        Ok(inner) if inner.class != "function" => {
-            match layer.inner(inner, vec![x.into()]).lower()?[..] {
-                [only] => Ok(only.value),
-                _ => Err(invalid!("an activation must have one output")),
+/// An option that names a function or holds a layer.
+pub(super) enum ActivationOption<'a> {
+    Named(Activation),
+    Layer(Box<Layer<'a>>),
+}
+
+impl<'a> ActivationOption<'a> {
+    pub fn of(layer: &Layer<'a>, key: &str, default: &str) -> Result<Self> {
+        Ok(match layer.config.inner(key) {
+            Ok(inner) if inner.class != "function" => {
+                Self::Layer(layer.inner(inner, Vec::new()).into())
             }
-        }
-        _ => Activation::of(layer, "activation", "linear")?.apply(layer, x),
+            _ => Self::Named(Activation::of(layer, key, default)?),
+        })
     }
+
+    pub fn apply(&self, builder: &Builder, x: Value) -> Result<Value> {
+        let mut layer = match self {
+            Self::Named(function) => return function.apply(builder, x),
+            Self::Layer(layer) => layer.clone(),
+        };
+        layer.inputs = vec![x.into()];
+        match layer.lower()?[..] {
+            [only] => Ok(only.value),
+            _ => Err(invalid!("an activation must have one output")),
+        }
+    }
+}
+
+/// Applies a layer's option `activation`.
+pub(super) fn activate(layer: &Layer, x: Value) -> Result<Value> {
+    ActivationOption::of(layer, "activation", "linear")?.apply(layer, x)
 }
 
 fn mish(builder: &Builder, x: Value) -> Result<Value> {

@@ -4,6 +4,7 @@
 
 use tenrun_ops::compose::{AttentionParts, repeat_heads};
 
+use super::attention_axes::Layout;
 use super::*;
 use crate::layers::literal::items;
 use crate::positions::count_to;
@@ -41,7 +42,7 @@ enum Scoring {
 struct Masks {
     /// Each is true for the keys that are seen, and broadcasts to the scores.
     visible: Vec<Value>,
-    is_causal: bool,
+    band: Band,
     /// Whether Keras 3 zeroes the shares of hidden keys, which shows where all are hidden.
     clears: bool,
 }
@@ -63,7 +64,8 @@ fn one_head(layer: &Layer, scoring: Scoring) -> Result<Vec<Signal>> {
     ensure!(layer.rank(query.value)? == 3, "the query must have three axes");
     let is_causal = is_causal(layer)? || layer.config.flag("causal")?;
     let visible = Vec::from_iter(value.mask.map(|mask| layer.unsqueeze(mask, &[-2])).transpose()?);
-    let mut masks = Masks { visible, is_causal, clears: true };
+    let mut masks =
+        Masks { visible, band: if is_causal { Band::CAUSAL } else { Band::ALL }, clears: true };
     let operands = [query.value, key.value, value.value];
     let are_sequences =
         operands.iter().chain(&masks.visible).all(|&it| layer.fact(it).rank() == Some(3));
@@ -121,7 +123,6 @@ fn pairwise_sums(layer: &Layer, query: Value, key: Value) -> Result<Value> {
 
 /// `MultiHeadAttention` and `GroupedQueryAttention`.
 fn several_heads(layer: &Layer) -> Result<Vec<Signal>> {
-    ["use_gate", "sliding_window"].into_iter().try_for_each(|key| layer.config.refuse(key))?;
     let [query, value, key] = [(0, "query"), (1, "value"), (2, "key")].map(|(position, name)| {
         let given = layer.argument(position, &[name]).map(|it| signal(layer, it)).transpose()?;
         let mask =
@@ -135,23 +136,33 @@ fn several_heads(layer: &Layer) -> Result<Vec<Signal>> {
     let returns_scores = returns_scores(layer)?;
     let masks = Masks {
         visible: masks_of_heads(layer, query, [key, value])?,
-        is_causal: is_causal(layer)?,
+        band: band(layer)?,
         // Otherwise Keras 3 takes a fused path, which leaves the shares of masked keys as they come.
         clears: returns_scores || layer.config.get_or("dropout", 0.0)? > 0.0f32,
     };
-    check_axes(layer, query.value, masks.is_causal || !masks.visible.is_empty() || returns_scores)?;
+    let layout = Layout::of(layer, query.value)?;
+    if !layout.is_sequence()
+        && (masks.band != Band::ALL || !masks.visible.is_empty() || returns_scores)
+    {
+        return Err(unsupported!(
+            "only attention over a batch of sequences can have masks, a window or scores"
+        ));
+    }
 
-    let (queries, [heads, depth]) = project(layer, "query", query.value)?;
+    let steps = layout.sequences(layer, query.value)?;
+    let (queries, [heads, depth]) = project(layer, "query", steps)?;
     let shared = |name, x| {
-        let (own, [count, _]) = project(layer, name, x)?;
+        let (own, [count, _]) = project(layer, name, layout.sequences(layer, x)?)?;
         ensure!(
             count > 0 && heads % count == 0,
             "{heads} heads cannot share {count} of the {name}"
         );
         Ok(own)
     };
-    let (keys, values) = (shared("key", key.value)?, shared("value", value.value)?);
-    let (mixed, shares) = if returns_scores {
+    let keys = shared("key", key.value)?;
+    let gate = layer.config.flag("use_gate")?.then(|| project(layer, "gate", steps)).transpose()?;
+    let values = shared("value", value.value)?;
+    let (mut mixed, shares) = if returns_scores {
         let keys = layer.transpose(repeat_heads(layer, keys, queries)?, &[0, 1, 3, 2])?;
         let scores = layer.mul(layer.matmul(queries, keys)?, (depth as f64).sqrt().recip())?;
         let shares = masks.softmax(layer, scores)?;
@@ -159,38 +170,27 @@ fn several_heads(layer: &Layer) -> Result<Vec<Signal>> {
     } else {
         (masks.attend(layer, [queries, keys, values], None)?, None)
     };
+    if let Some((gate, _)) = gate {
+        mixed = layer.mul(mixed, layer.unary(Unary::Sigmoid, gate)?)?;
+    }
     let attended = layer.transpose(mixed, &[0, 2, 1, 3])?;
 
     let (output, sizes) =
         dense(&layer.part("attention_output"), layer.reshape(attended, &[0, 0, -1])?, 2)?;
-    let shape = [layer.apply(ShapeOf { start: 0, end: -1 }, &[query.value])?, layer.ints(&sizes)];
-    let output = layer.reshape_to(output, layer.concat(&shape, 0)?)?;
+    let output = layout.restored(layer, output, query.value, &sizes)?;
     Ok([Signal { value: output, ..query }].into_iter().chain(shares).collect())
 }
 
-/// Attention over all of an image's axes is that over its pixels in a row. Other kinds are refused.
-fn check_axes(layer: &Layer, query: Value, needs_sequence: bool) -> Result<()> {
-    let rank = layer.rank(query)?;
-    let inner = Vec::from_iter(1..rank.saturating_sub(1));
-    let axes: Option<Vec<i64>> = layer.config.get("attention_axes")?;
-    let axes =
-        axes.map(|axes| axes.iter().map(|&it| resolve_axis(it, rank)).collect::<Result<Vec<_>>>());
-    if inner.is_empty() || axes.transpose()?.is_some_and(|axes| axes != inner) {
-        return Err(unsupported!(
-            "option \"attention_axes\" must name all axes but the first and the last"
-        ));
-    }
-    if needs_sequence && rank > 3 {
-        return Err(unsupported!("attention over several axes can have neither masks nor scores"));
-    }
-    Ok(())
+/// A `sliding_window` counts the query's own step, and reaches as far to both sides.
+fn band(layer: &Layer) -> Result<Band> {
+    let window: Option<usize> = layer.config.get("sliding_window")?;
+    ensure!(window != Some(0), "option \"sliding_window\" cannot be 0");
+    let reach = window.map(|window| window - 1);
+    Ok(Band { before: reach, after: if is_causal(layer)? { Some(0) } else { reach } })
 }
 
-/// `x` as `[batch, head, step, depth]`, with the number of heads and their depth.
-fn project(layer: &Layer, name: &'static str, x: Value) -> Result<(Value, [i64; 2])> {
-    let sizes = [layer.size_of_axis(x, 0)?, layer.ints(&[-1]), layer.size_of_axis(x, -1)?];
-    let steps =
-        if layer.rank(x)? == 3 { x } else { layer.reshape_to(x, layer.concat(&sizes, 0)?)? };
+/// `[batch, step, feature]` as `[batch, head, step, depth]`, with the number of heads and their depth.
+fn project(layer: &Layer, name: &'static str, steps: Value) -> Result<(Value, [i64; 2])> {
     let (y, sizes) = dense(&layer.part(name), steps, 1)?;
     let [heads, depth] = sizes[..] else {
         return Err(invalid!("the kernel of the {name} must have three axes"));
@@ -231,10 +231,12 @@ impl Masks {
         let mut parts = AttentionParts { scale, ..AttentionParts::new(layer, operands) };
         self.visible.iter().for_each(|&mask| parts.add(Extra::Visible, mask));
         let settings = &mut parts.settings;
-        settings.band = if self.is_causal { Band::CAUSAL } else { Band::ALL };
+        settings.band = self.band;
         (settings.hidden, settings.blind) = match layer.is_keras_3() {
             // Each query sees the first key, so a hidden one has no share and can be skipped.
-            _ if self.visible.is_empty() => (Hidden::Dropped, Blind::Nan),
+            _ if self.visible.is_empty() && self.band.before.is_none() => {
+                (Hidden::Dropped, Blind::Nan)
+            }
             true if self.clears => (Hidden::Dropped, Blind::Zero),
             true => (Hidden::Replaced(HIDDEN), Blind::Nan),
             false => (Hidden::Lowered(HIDDEN), Blind::Nan),
@@ -246,10 +248,12 @@ impl Masks {
     fn softmax(&self, layer: &Layer, scores: Value) -> Result<Value> {
         let softmax = |x| layer.apply(Softmax { axis: -1, log: false }, &[x]);
         let mut masks = self.visible.clone();
-        if self.is_causal {
-            let steps = |axis| count_to(layer, layer.size_of_axis(scores, axis)?);
-            let queries = layer.unsqueeze(steps(-2)?, &[1])?;
-            masks.push(layer.binary(Compare::GreaterOrEqual, queries, steps(-1)?)?);
+        let steps =
+            |axis| layer.cast(count_to(layer, layer.size_of_axis(scores, axis)?)?, DType::I64);
+        for (reach, sign) in [(self.band.before, 1), (self.band.after, -1)] {
+            let Some(reach) = reach.and_then(|it| i64::try_from(it).ok()) else { continue };
+            let lag = layer.sub(layer.unsqueeze(steps(-2)?, &[1])?, steps(-1)?)?;
+            masks.push(layer.binary(Compare::LessOrEqual, layer.mul(lag, sign)?, reach)?);
         }
         if masks.is_empty() {
             return softmax(scores);

@@ -2,6 +2,7 @@
 
 mod activation;
 mod attention;
+mod attention_axes;
 mod convolution;
 mod dense;
 mod merge;

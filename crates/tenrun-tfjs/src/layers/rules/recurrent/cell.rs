@@ -1,6 +1,6 @@
 //! One cell's run over a sequence.
 
-use super::super::activation::Activation;
+use super::super::activation::{Activation, ActivationOption};
 use super::super::{convolution, wrappers};
 use super::*;
 
@@ -28,14 +28,14 @@ pub(super) struct Steps {
 }
 
 /// A cell's weights, in Keras's layout, and its options.
-pub(super) struct Parameters {
+pub(super) struct Parameters<'a> {
     pub kind: Kind,
     pub kernel: Value,
     pub recurrent_kernel: Value,
     pub bias: Option<Value>,
     pub recurrent_bias: Option<Value>,
-    pub activation: Activation,
-    pub gate: Activation,
+    pub activation: ActivationOption<'a>,
+    pub gate: ActivationOption<'a>,
     pub resets_after: bool,
 }
 
@@ -70,10 +70,15 @@ impl Kind {
             };
             (0..self.states()).map(state).collect::<Result<Vec<_>>>()
         };
+        let weights_taken = cell.weights_taken();
         let steps = match self {
             Self::ConvLstm => parameters.run_on_images(cell, run, start)?,
             _ => parameters.run_on_vectors(cell, run, start)?,
         };
+        // A step is built several times, and each would take other weights.
+        if cell.weights_taken() != weights_taken {
+            return Err(unsupported!("the activation of a recurrent layer cannot have weights"));
+        }
         for (position, &state) in steps.states.iter().enumerate().filter(|_| is_stateful) {
             cell.apply_many(AssignVariable { state: cell.state(position) }, &[state])?;
         }
@@ -81,8 +86,8 @@ impl Kind {
     }
 }
 
-impl Parameters {
-    fn read(cell: &Layer, kind: Kind) -> Result<Self> {
+impl<'a> Parameters<'a> {
+    fn read(cell: &Layer<'a>, kind: Kind) -> Result<Self> {
         let (kernel, recurrent_kernel) = (cell.weight("kernel")?, cell.weight("recurrent_kernel")?);
         let resets_after = kind == Kind::Gru && cell.config.flag("reset_after")?;
         let (bias, recurrent_bias) = match cell.weight_if("use_bias", "bias")? {
@@ -92,8 +97,8 @@ impl Parameters {
             }
             bias => (bias, None),
         };
-        let activation = Activation::of(cell, "activation", "tanh")?;
-        let gate = Activation::of(cell, "recurrent_activation", "hard_sigmoid")?;
+        let activation = ActivationOption::of(cell, "activation", "tanh")?;
+        let gate = ActivationOption::of(cell, "recurrent_activation", "hard_sigmoid")?;
         Ok(Self {
             kind,
             kernel,
@@ -180,11 +185,13 @@ impl Parameters {
 
     /// The cell as one operator, unless an activation takes several.
     fn fused_cell(&self) -> Option<Cell> {
-        let fused = |activation| match activation {
-            Activation::Unary(function) => Some(GateActivation::Unary(function)),
-            Activation::Composed(_) => None,
+        let fused = |option: &ActivationOption| match *option {
+            ActivationOption::Named(Activation::Unary(function)) => {
+                Some(GateActivation::Unary(function))
+            }
+            _ => None,
         };
-        let (gate, candidate) = (fused(self.gate)?, fused(self.activation)?);
+        let (gate, candidate) = (fused(&self.gate)?, fused(&self.activation)?);
         Some(match self.kind {
             Kind::Plain => Cell::Plain(candidate),
             Kind::Gru => Cell::Gru(Gru { gate, candidate, resets_after: self.resets_after }),
