@@ -14,18 +14,21 @@ impl Operator for FormatNumbers {
     keeps_apart!(elements);
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        fn write<T: Real + ToString>(x: &Tensor) -> Result<Tensor> {
-            let numbers = x.cast_to_vec::<T>()?;
-            let text = |at: usize| ByteString::from(numbers[at].to_string().replace("inf", "INF"));
-            Ok(Tensor::from_fn(x.shape(), text)?)
+        fn write<T: Real + ToString>(x: &Tensor, texts: &mut [ByteString]) -> Result<()> {
+            for (text, number) in texts.iter_mut().zip(x.cast_to_vec::<T>()?) {
+                let written = number.to_string().replace("inf", "INF");
+                pace_text(&written)?;
+                *text = written.into();
+            }
+            Ok(())
         }
-        outputs[0] = match inputs[0].dtype() {
-            DType::F64 => write::<f64>(inputs[0]),
-            DType::U64 => write::<u64>(inputs[0]),
-            dtype if dtype.is_float() => write::<f32>(inputs[0]),
-            _ => write::<i64>(inputs[0]),
-        }?;
-        Ok(())
+        let (x, texts) = (inputs[0], outputs[0].as_mut_slice()?);
+        match x.dtype() {
+            DType::F64 => write::<f64>(x, texts),
+            DType::U64 => write::<u64>(x, texts),
+            dtype if dtype.is_float() => write::<f32>(x, texts),
+            _ => write::<i64>(x, texts),
+        }
     }
 }
 
