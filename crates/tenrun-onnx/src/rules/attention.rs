@@ -176,7 +176,13 @@ pub fn rotate(
     tables: [Value; 2],
     interleaved: bool,
 ) -> Result<Value> {
-    let [cos, sin] = tables.map(|table| node.unsqueeze(node.widen(table)?, &[head_axis]));
+    let [cos, sin] = tables.map(|table| node.unsqueeze(table, &[head_axis]));
+    rotate_heads(node, x, [cos?, sin?], interleaved)
+}
+
+/// [`rotate`] with tables that have an axis for the heads.
+pub fn rotate_heads(node: &Node, x: Value, tables: [Value; 2], interleaved: bool) -> Result<Value> {
+    let [cos, sin] = tables.map(|table| node.widen(table));
     let rotary = if interleaved { Rotary::Neighbours } else { Rotary::Halves };
     node.cast_like(node.apply(rotary, &[node.widen(x)?, cos?, sin?])?, x)
 }

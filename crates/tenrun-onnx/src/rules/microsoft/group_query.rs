@@ -3,7 +3,7 @@
 use super::attention::{attention_parts, merged, split_three};
 use super::rotary::positions_from;
 use super::*;
-use crate::rules::attention::{cut_into_heads, rotate, softcap};
+use crate::rules::attention::{cut_into_heads, rotate_heads, softcap};
 
 /// Where a step's tokens lie in each sequence of the batch.
 struct Step {
@@ -37,26 +37,44 @@ impl Step {
         node.either(self.is_prompt, |is_prompt| Ok(if is_prompt { counted } else { given }))
     }
 
-    /// The cache with the new tokens written after each sequence's old ones, and zeros after that.
-    /// A layer that shares another's cache has no new tokens, and finds all of them there.
-    fn append(&self, node: &Node, past: Option<Value>, new: Value) -> Result<Value> {
-        let Some(past) = past else { return Ok(new) };
-        let (joined, past_len) = (node.concat(&[past, new], 2)?, node.size_of_axis(past, 2)?);
-        let new_len = node.size_of_axis(new, 2)?;
+    /// The caches of keys and of values, with the new tokens written after each sequence's old ones,
+    /// and zeros after that. A layer that shares another's cache has no new tokens, and finds all of
+    /// them there.
+    fn append(&self, node: &Node, new: [Value; 2]) -> Result<[Value; 2]> {
+        let past = match [3, 4].map(|position| node.optional(position)) {
+            [Some(keys), Some(values)] => [keys, values],
+            [None, None] => return Ok(new),
+            _ => return Err(invalid!("past_key and past_value must be given together")),
+        };
+        let joined = [node.concat(&[past[0], new[0]], 2)?, node.concat(&[past[1], new[1]], 2)?];
+        let (past_len, new_len) = (node.size_of_axis(past[0], 2)?, node.size_of_axis(new[0], 2)?);
         let kept = node.select(node.binary(Compare::Equal, new_len, 0)?, self.ends, self.starts)?;
         let earliest = node.reduce(Reduction::Min, kept, &[0], true)?;
-        node.either(node.binary(Compare::GreaterOrEqual, earliest, past_len)?, |is_full| {
+        let is_full = node.binary(Compare::GreaterOrEqual, earliest, past_len)?;
+        let caches = node.conditional(is_full, |is_full| {
             if is_full {
-                return Ok(joined);
+                return Ok(joined.into());
             }
+            let lens = [node.size_of_axis(past[1], 2)?, node.size_of_axis(new[1], 2)?];
+            let agree = node.binary(
+                Compare::Equal,
+                node.concat(&lens, 0)?,
+                node.concat(&[past_len, new_len], 0)?,
+            )?;
             let slots = node.count_to(node.max(past_len, self.total)?)?;
+            let slots =
+                node.apply(Require("there must be as many values as keys"), &[slots, agree])?;
             let step = node.sub(slots, node.unsqueeze(kept, &[1])?)?;
             let fresh = node.add(node.min(step, new_len)?, past_len)?;
             let sources = node.select(node.binary(Compare::Less, step, 0)?, slots, fresh)?;
-            let padded =
-                node.apply(Pad::Constant, &[joined, node.ints(&[0, 0, 0, 0, 0, 0, 1, 0])])?;
-            node.apply(Gather { axis: 2, batch_axes: 1 }, &[padded, sources])
-        })
+            let write = |joined| {
+                let padded =
+                    node.apply(Pad::Constant, &[joined, node.ints(&[0, 0, 0, 0, 0, 0, 1, 0])])?;
+                node.apply(Gather { axis: 2, batch_axes: 1 }, &[padded, sources])
+            };
+            joined.into_iter().map(write).collect()
+        })?;
+        Ok([caches[0], caches[1]])
     }
 
     /// Says which keys each query sees.
@@ -124,18 +142,21 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     if node.get_or("do_rotary", false)? {
         let ([cos, sin], positions) =
             ([node.input(7)?, node.input(8)?], step.positions(node, positions)?);
-        let turn = |x| {
-            // A layer that shares another's cache has no keys to turn.
-            let own =
-                node.slice_between(positions, &[1], node.ints(&[0]), node.size_of_axis(x, 1)?)?;
-            rotate(node, x, 2, [node.gather(cos, own, 0)?, node.gather(sin, own, 0)?], interleaved)
+        let tables = |positions| -> Result<_> {
+            let positions = node.unsqueeze(positions, &[2])?;
+            Ok([node.gather(cos, positions, 0)?, node.gather(sin, positions, 0)?])
         };
-        (query, key) = (turn(query)?, turn(key)?);
+        let first =
+            |x| node.slice_between(positions, &[1], node.ints(&[0]), node.size_of_axis(x, 1)?);
+        let for_query = tables(if node.optional(9).is_some() { first(query)? } else { positions })?;
+        // A layer that shares another's cache has no keys to turn.
+        let for_key = if node.optional(1).is_some() { tables(first(key)?)? } else { for_query };
+        query = rotate_heads(node, query, for_query, interleaved)?;
+        key = rotate_heads(node, key, for_key, interleaved)?;
     }
     let [query, key, value] = [query, key, value].map(|it| node.transpose(it, &[0, 2, 1, 3]));
     let (query, key, value) = (query?, key?, value?);
-    let (key, value) =
-        (step.append(node, node.optional(3), key)?, step.append(node, node.optional(4), value)?);
+    let [key, value] = step.append(node, [key, value])?;
 
     let mut parts = attention_parts(node, [query, key, value])?;
     step.limit(node, &mut parts)?;
