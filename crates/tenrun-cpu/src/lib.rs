@@ -1,12 +1,13 @@
 //! The CPU as a back end: the operators that only it has, the passes that form them, and the
 //! packing of weights. This crate is internal to tenrun.
-#![forbid(unsafe_code)]
 
 mod operators;
 mod packing;
 mod passes;
 
-pub use operators::{Append, LookUp, QuantizedBinary, QuantizedLayer, QuantizedPool, SeparableConv, TiedGather};
+pub use operators::{
+    Append, LookUp, QuantizedBinary, QuantizedLayer, QuantizedPool, SeparableConv, TiedGather,
+};
 use tenrun_graph::Result;
 use tenrun_graph::backend::{Backend, Bound, Pass, Session, Stage, WeightStore};
 use tenrun_graph::ir::{Node, Values};

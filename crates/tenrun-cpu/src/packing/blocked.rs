@@ -6,7 +6,7 @@ use tenrun_kernels::Cpu;
 use tenrun_ops::BlockedMatMul;
 use tenrun_tensor::Tensor;
 
-use super::Weighted;
+use super::{Weighted, gathered};
 
 impl Weighted for BlockedMatMul {
     type Packed = Tensor;
@@ -23,7 +23,7 @@ impl Weighted for BlockedMatMul {
     ) -> Result<Option<Tensor>> {
         let pack = || {
             let weights = weights.iter().map(|it| it.load()).collect::<Result<Vec<_>>>()?;
-            self.pack(&Vec::from_iter(&weights), &Cpu::serial())
+            gathered(self.pack(&Vec::from_iter(&weights), &Cpu::serial())?, store)
         };
         store.packed(weights, self, pack).map(Some)
     }

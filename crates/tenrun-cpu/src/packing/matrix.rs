@@ -11,6 +11,7 @@ use tenrun_kernels::{Cpu, Matrix};
 use tenrun_ops::Transpose;
 use tenrun_tensor::{DType, Tensor, bf16, f16, match_types};
 
+use super::gathered;
 use super::width::narrow_form;
 
 /// About how many weights are read from the file at a time.
@@ -76,7 +77,7 @@ impl Source {
             } else {
                 self.pack_lines(0, &self.weights.load()?, &mut values)?;
             }
-            Ok(PackedMatrix { depth, columns, values })
+            Ok(PackedMatrix { depth, columns, values: gathered(values, store)? })
         })
     }
 

@@ -3,6 +3,8 @@
 mod blocked;
 pub mod conv;
 mod dense;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 pub mod matrix;
 mod recurrent;
 mod width;
@@ -17,6 +19,8 @@ use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result};
 use tenrun_ops::{BlockedMatMul, Conv, ConvTranspose, MatMul, Recurrent};
 use tenrun_tensor::Tensor;
 
+#[cfg(target_os = "linux")]
+use self::huge_pages::gathered;
 use crate::operators::{QuantizedLayer, SeparableConv, TiedGather};
 
 /// An operator whose kernel takes some of its inputs packed.
@@ -47,6 +51,12 @@ pub trait Weighted: Operator + Clone {
     fn flops_with(&self, _: &Self::Packed, inputs: &[&Tensor], outputs: &[Tensor]) -> u64 {
         self.flops(inputs, outputs)
     }
+}
+
+/// Only Linux has huge pages on request.
+#[cfg(not(target_os = "linux"))]
+fn gathered(packed: Tensor, _: &WeightStore) -> Result<Tensor> {
+    Ok(packed)
 }
 
 pub fn bind(node: &Node, values: &Values, store: &WeightStore) -> Result<Option<Bound>> {
