@@ -1,7 +1,8 @@
 //! The two products of a lone query, as in decoding, on keys and values where they lie.
 //!
 //! Each number is used once, so there is nothing to pack or to block for, and a general product
-//! would take longer to start than a short cache takes to read.
+//! would take longer to start than a short cache takes to read. A long cache waits for memory, so
+//! distant parts of it are read side by side, which a core does faster than it reads one.
 
 use std::array;
 
@@ -11,18 +12,23 @@ use crate::{Cpu, Matrix};
 
 /// Sums at a time, enough to hide the latency of a multiply-add.
 const SUMS: usize = 8;
+/// The parts of the values that are read side by side.
+const STREAMS: usize = 8;
 
 /// Writes the product of `query` with each row of `keys`.
 pub(super) fn score(cpu: &Cpu, query: &[f32], keys: Matrix<'_>, scores: &mut [f32]) {
     let keys = Rows::new(keys, [scores.len(), query.len()]);
-    let (groups, rest) = scores.as_chunks_mut::<SUMS>();
+    let share = scores.len() / SUMS;
+    let spread = Rows { step: share * keys.step, ..keys };
     // SAFETY: there is a key as long as the query for each score.
     unsafe {
         dispatch_widest!(cpu.fitting(query.len()), simd => {
-            for (index, group) in groups.iter_mut().enumerate() {
-                *group = dot_products(simd, query, keys.at(index * SUMS, 0));
+            for key in 0..share {
+                let firsts = Rows { start: keys.at(key, 0).start, ..spread };
+                let found: [f32; SUMS] = dot_products(simd, query, firsts);
+                unrolled::<SUMS>(inlined!(|stream: usize| scores[key + stream * share] = found[stream]));
             }
-            for (key, score) in (groups.len() * SUMS..).zip(rest) {
+            for (key, score) in scores.iter_mut().enumerate().skip(share * SUMS) {
                 [*score] = dot_products(simd, query, keys.at(key, 0));
             }
         });
@@ -110,8 +116,8 @@ unsafe fn mix_columns<S: Registers, const VECTORS: usize>(
         let mut sums = [simd.splat(0.0); VECTORS];
         // SAFETY: no access passes the last column.
         unsafe {
-            for (row, &weight) in weights.iter().enumerate() {
-                let (weight, row) = (simd.splat(weight), values.at(row, first).start);
+            let mut add = inlined!(|row: usize| {
+                let (weight, row) = (simd.splat(weights[row]), values.at(row, first).start);
                 for (vector, sum) in sums.iter_mut().enumerate() {
                     *sum = simd.mul_add(
                         weight,
@@ -119,6 +125,13 @@ unsafe fn mix_columns<S: Registers, const VECTORS: usize>(
                         *sum,
                     );
                 }
+            });
+            let share = weights.len() / STREAMS;
+            for row in 0..share {
+                unrolled::<STREAMS>(inlined!(|stream: usize| add(row + stream * share)));
+            }
+            for row in share * STREAMS..weights.len() {
+                add(row);
             }
             for (vector, sum) in sums.into_iter().enumerate() {
                 simd.store_up_to(mixed.as_mut_ptr().add(first + vector * S::LANES), count, sum);

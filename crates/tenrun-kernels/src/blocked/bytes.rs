@@ -1,41 +1,33 @@
-//! The product of 4-bit weights with rows that are rounded to 8 bits, on AVX2.
+//! The product of blocked weights with rows that are [rounded](super::rounded) to 8 bits.
 //!
-//! Each block of a row is scaled so that its largest value is ±127. One instruction then multiplies
-//! 32 levels by 32 bytes, where `f32` would manage 8. The products of a run of 32 values are summed
-//! in 16 bits, which cannot overflow: each sum has 16 products of at most 15 × 127.
+//! One instruction then multiplies four times as many levels as `f32` would allow. A tile is a few
+//! rows by one panel. It sums each run of 32 products exactly, in integers, and then scales that sum
+//! and adds it to a total in `f32`.
 
-use std::arch::x86_64::*;
+use std::array::from_fn;
+use std::hint::black_box;
+use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable, cast};
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x32, u32x16};
 
+use super::rounded::{QUADS, RUN_LEN, Run, round};
 use super::{BlockedMatrix, PANEL, PanelLine, SharedOutput, read_ahead};
-use crate::walk::volume;
+use crate::integer::lanes::{Integers, Sums};
+use crate::simd::{dispatch, inlined, unrolled};
+use crate::wide::{Wide, WideLanes};
 use crate::{Cpu, Isa};
 
-const RUN_LEN: usize = 32;
 const TILE_ROWS: usize = 4;
+/// One row waits for memory, and a core reads several distant streams faster than it reads one.
+const STREAMS: usize = 4;
 /// Rows that stay in the L2 cache while the panels pass them.
 const BAND_ROWS: usize = 64;
 
-/// Neighbouring values of a row, which lie in one block.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Run {
-    /// For each word of levels, the bytes that meet its low nibbles, then those for the high ones.
-    bytes: [[i32; 2]; RUN_LEN / 8],
-    scale: f32,
-    sum: f32,
-}
-
 pub(super) fn suits(matrix: &BlockedMatrix, cpu: &Cpu) -> bool {
-    matrix.may_round_left
-        && matrix.bits <= 4
-        && matrix.block_len >= RUN_LEN
-        && cpu.isa() >= Isa::Avx2
-}
-
-pub(super) fn scratch_len(matrix: &BlockedMatrix, rows: usize) -> usize {
-    volume(&[rows, matrix.padded_depth() / RUN_LEN, size_of::<Run>() / size_of::<f32>()])
+    // AVX2's product of bytes overflows with levels of 8 bits, and the ways round that lose to `f32`.
+    let is_faster = matrix.bits < 8 || !matches!(cpu.isa(), Isa::Avx2 | Isa::Skylake);
+    matrix.may_round_left && matrix.block_len >= RUN_LEN && is_faster
 }
 
 pub(super) fn multiply(
@@ -46,120 +38,178 @@ pub(super) fn multiply(
     scratch: &mut [f32],
     output: &mut [f32],
 ) {
-    let (depth, row_runs) = (matrix.depth, matrix.padded_depth() / RUN_LEN);
-    let (rows, runs) = (left.len() / depth, bytemuck::cast_slice_mut::<_, Run>(scratch));
-    cpu.for_each_chunk(runs, row_runs, 2 * depth, |first, runs| {
-        for (runs, row) in runs.chunks_mut(row_runs).zip(left[first * depth..].chunks(depth)) {
-            for (runs, block) in
-                runs.chunks_mut(matrix.block_len / RUN_LEN).zip(row.chunks(matrix.block_len))
-            {
-                // SAFETY: `suits` saw AVX2, which comes with FMA.
-                unsafe { round_block(block, runs) };
-            }
-        }
-    });
-    let (output, panels) =
-        (SharedOutput::new(output, matrix.columns), matrix.columns.div_ceil(PANEL));
-    let cost = rows.clamp(4, BAND_ROWS) * depth * PANEL / 16;
+    let (rows, panels) = (left.len() / matrix.depth, matrix.columns.div_ceil(PANEL));
+    let runs = round(matrix, cpu, left, scratch);
+    let job = Job { matrix, runs, lines, output: SharedOutput::new(output, matrix.columns) };
+    let cost = rows.clamp(4, BAND_ROWS) * matrix.depth * PANEL / 16;
     cpu.for_each_range(rows.div_ceil(BAND_ROWS) * panels, cost, &|units| {
-        for unit in units {
-            let (mut row, panel) = (unit / panels * BAND_ROWS, unit % panels);
-            let end = rows.min(row + BAND_ROWS);
-            while row < end {
-                let count = TILE_ROWS.min(end - row);
-                let tile = [tile::<1>, tile::<2>, tile::<3>, tile::<TILE_ROWS>][count - 1];
-                // SAFETY: `suits` saw AVX2, and each unit has its own rows of its panel.
-                unsafe { tile(matrix, runs, lines, [row, panel], &output) };
-                row += count;
+        // SAFETY: each unit has its own rows of its panel, and the ranges of units are disjoint.
+        unsafe {
+            match (rows, matrix.bits) {
+                (1, 8) => job.stream::<8>(cpu, units),
+                (1, _) => job.stream::<4>(cpu, units),
+                (_, 8) => job.in_tiles::<8>(cpu, rows, units),
+                _ => job.in_tiles::<4>(cpu, rows, units),
             }
         }
     });
 }
 
-/// Rounds `values` so that the largest in magnitude becomes 127, and fills `runs` up with zeros.
-#[target_feature(enable = "avx2,fma")]
-fn round_block(values: &[f32], runs: &mut [Run]) {
-    // Compared as bits, NaN is the largest, and so reaches the result through the scale.
-    let largest = f32::from_bits(values.iter().map(|it| it.abs().to_bits()).max().unwrap_or(0));
-    let factor = _mm256_set1_ps((127.0 / largest).min(f32::MAX));
-    let evens_first = cast([[0u8, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15]; 2]);
-    runs[values.len().div_ceil(RUN_LEN)..].fill(Run::zeroed());
-    for (run, values) in runs.iter_mut().zip(values.chunks(RUN_LEN)) {
-        let whole = values.first_chunk().copied().unwrap_or_else(|| {
-            std::array::from_fn::<_, RUN_LEN, _>(|at| values.get(at).copied().unwrap_or(0.0))
-        });
-        let rounded = |it| _mm256_cvtps_epi32(_mm256_mul_ps(it, factor));
-        let [a, b, c, d]: [__m256; 4] = cast(whole);
-        let [a, b, c, d] = [rounded(a), rounded(b), rounded(c), rounded(d)];
-        let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
-        let bytes = _mm256_permutevar8x32_epi32(bytes, cast([0, 4, 1, 5, 2, 6, 3, 7]));
-        let sums: [i32; 8] = cast(_mm256_add_epi32(_mm256_add_epi32(a, b), _mm256_add_epi32(c, d)));
-        *run = Run {
-            bytes: cast(_mm256_shuffle_epi8(bytes, evens_first)),
-            scale: largest / 127.0,
-            sum: sums.into_iter().fold(0, i32::wrapping_add) as f32,
-        };
-    }
+struct Job<'a> {
+    matrix: &'a BlockedMatrix,
+    runs: &'a [Run],
+    lines: &'a [PanelLine],
+    output: SharedOutput<'a>,
 }
 
-/// # Safety
-/// The CPU must have AVX2 and FMA, and no other thread may write these rows of this panel.
-#[target_feature(enable = "avx2,fma")]
-unsafe fn tile<const ROWS: usize>(
-    matrix: &BlockedMatrix,
-    runs: &[Run],
-    lines: &[PanelLine],
-    [first, panel]: [usize; 2],
-    output: &SharedOutput<'_>,
-) {
-    let row_runs = matrix.padded_depth() / RUN_LEN;
-    let rows: [_; ROWS] = std::array::from_fn(|row| &runs[(first + row) * row_runs..][..row_runs]);
-    let (mut totals, mut at) = ([[_mm256_setzero_ps(); 2]; ROWS], 0);
-    for block in matrix.blocks_of(lines, panel) {
-        let [scales, zero_points]: [[__m256; 2]; 2] =
-            [cast(*block.scales), cast(*block.zero_points)];
-        for words in block.words.as_chunks::<{ RUN_LEN / 8 }>().0 {
-            let runs = rows.map(|row| &row[at]);
-            at += 1;
-            for ((totals, sums), run) in totals.iter_mut().zip(short_sums(words, runs)).zip(runs) {
-                for half in 0..2 {
-                    let sum =
-                        _mm256_cvtepi32_ps(_mm256_madd_epi16(sums[half], _mm256_set1_epi16(1)));
-                    let sum = _mm256_fnmadd_ps(zero_points[half], _mm256_set1_ps(run.sum), sum);
-                    let scale = _mm256_mul_ps(scales[half], _mm256_set1_ps(run.scale));
-                    totals[half] = _mm256_fmadd_ps(sum, scale, totals[half]);
-                }
+/// In these methods, levels are stored in `BITS` bits. That is also how many lines a run meets.
+impl Job<'_> {
+    /// Multiplies the only row by some panels.
+    ///
+    /// # Safety
+    /// No other thread may write these panels.
+    unsafe fn stream<const BITS: usize>(&self, cpu: &Cpu, panels: Range<usize>) {
+        let share = panels.len() / STREAMS;
+        // SAFETY: the tiles lie in these panels.
+        unsafe {
+            for panel in panels.start..panels.start + share {
+                self.tile::<BITS, 1, STREAMS>(cpu, 0, from_fn(|stream| panel + stream * share));
+            }
+            for panel in panels.start + share * STREAMS..panels.end {
+                self.tile::<BITS, 1, 1>(cpu, 0, [panel]);
             }
         }
     }
-    for (row, totals) in (first..).zip(totals) {
-        // SAFETY: these are the rows and the panel that the caller gave this thread.
-        unsafe { output.put(row, panel, &cast(totals)) };
+
+    /// A unit is one panel of one band of rows.
+    ///
+    /// # Safety
+    /// No other thread may write these units.
+    unsafe fn in_tiles<const BITS: usize>(&self, cpu: &Cpu, rows: usize, units: Range<usize>) {
+        let tiles = [
+            Self::tile::<BITS, 1, 1>,
+            Self::tile::<BITS, 2, 1>,
+            Self::tile::<BITS, 3, 1>,
+            Self::tile::<BITS, TILE_ROWS, 1>,
+        ];
+        let panels = self.matrix.columns.div_ceil(PANEL);
+        for unit in units {
+            let (first, panel) = (unit / panels * BAND_ROWS, unit % panels);
+            let end = rows.min(first + BAND_ROWS);
+            for row in (first..end).step_by(TILE_ROWS) {
+                // SAFETY: the tile lies in this unit.
+                unsafe { tiles[TILE_ROWS.min(end - row) - 1](self, cpu, row, [panel]) };
+            }
+        }
+    }
+
+    /// # Safety
+    /// No other thread may write these rows of these panels.
+    unsafe fn tile<const BITS: usize, const ROWS: usize, const PANELS: usize>(
+        &self,
+        cpu: &Cpu,
+        first: usize,
+        panels: [usize; PANELS],
+    ) {
+        let totals =
+            dispatch!(cpu, simd => self.totals::<_, BITS, ROWS, PANELS>(simd, first, panels));
+        for (panel, totals) in panels.into_iter().zip(&totals) {
+            for (row, totals) in (first..).zip(totals) {
+                // SAFETY: the caller gave this thread these rows of this panel.
+                unsafe { self.output.put(row, panel, totals) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn totals<S: Integers, const BITS: usize, const ROWS: usize, const PANELS: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        panels: [usize; PANELS],
+    ) -> [[[f32; PANEL]; ROWS]; PANELS] {
+        let Self { matrix, runs, lines, .. } = *self;
+        let (count, has_signed_quads) = (matrix.runs(), simd.has_signed_quads());
+        let rows: [_; ROWS] = from_fn(|row| &runs[(first + row) * count..][..count]);
+        let mut panels = panels.map(inlined!(|panel| matrix.blocks_of(lines, panel)));
+        let mut totals = [[simd.wide(0.0); ROWS]; PANELS];
+        for start in (0..count).step_by(matrix.block_len / RUN_LEN) {
+            for (blocks, totals) in panels.iter_mut().zip(&mut totals) {
+                let block = blocks.next().expect("a row has as many blocks as a panel");
+                let scales = Wide::simd_from(simd, *block.scales);
+                let mut zero_points = Wide::simd_from(simd, *block.zero_points);
+                if has_signed_quads && BITS == 8 {
+                    zero_points -= 128.0;
+                }
+                for (at, words) in (start..).zip(block.words.as_chunks::<BITS>().0) {
+                    let runs: [_; ROWS] = from_fn(inlined!(|row: usize| &rows[row][at]));
+                    if PANELS == 1 {
+                        words.iter().for_each(read_ahead);
+                    }
+                    let sums = run_sums(simd, has_signed_quads, words, runs);
+                    unrolled::<ROWS>(inlined!(|row: usize| {
+                        let sum =
+                            zero_points.mul_add(-runs[row].sum, sums[row].to_float::<Wide<_>>());
+                        totals[row] = sum.mul_add(scales * runs[row].scale, totals[row]);
+                    }));
+                }
+            }
+        }
+        totals.map(inlined!(|rows: [Wide<S>; ROWS]| rows.map(inlined!(|it: Wide<S>| it.into()))))
     }
 }
 
-/// For each run, two 16-bit sums in each column.
-#[inline]
-#[target_feature(enable = "avx2,fma")]
-fn short_sums<const ROWS: usize>(
-    words: &[PanelLine; RUN_LEN / 8],
+/// For each run, the sum of its products with each column. With signed quads, levels of 8 bits
+/// count as 128 less.
+#[inline(always)]
+fn run_sums<S: Integers, const BITS: usize, const ROWS: usize>(
+    simd: S,
+    has_signed_quads: bool,
+    words: &[PanelLine; BITS],
     runs: [&Run; ROWS],
-) -> [[__m256i; 2]; ROWS] {
-    let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
-    for (word, line) in words.iter().enumerate() {
-        read_ahead(line);
-        let mut halves: [__m256i; 2] = cast(*line);
-        for nibble in 0..2 {
-            let levels = halves.map(|half| _mm256_and_si256(half, _mm256_set1_epi8(15)));
-            halves = halves.map(|half| _mm256_srli_epi16::<4>(half));
-            for (sums, run) in sums.iter_mut().zip(runs) {
-                let bytes = _mm256_set1_epi32(run.bytes[word][nibble]);
-                for (sum, levels) in sums.iter_mut().zip(levels) {
-                    // Nothing saturates; but a plain sum would be reordered, and spill registers.
-                    *sum = _mm256_adds_epi16(*sum, _mm256_maddubs_epi16(levels, bytes));
-                }
-            }
+) -> [Sums<S>; ROWS] {
+    if S::PREFERS_PAIRS && BITS == 4 {
+        // Each sum of 16 bits has 16 products of at most 15 × 127, so it fits.
+        let mut pairs = [i16x32::splat(simd, 0); ROWS];
+        let add = inlined!(|row: usize, levels, bytes| {
+            pairs[row] = simd.pin(pairs[row] + simd.dot_bytes(levels, bytes));
+        });
+        for_each_quad(simd, words, runs, add);
+        return pairs
+            .map(inlined!(|it: i16x32<S>| it.pairwise_dot_product(i16x32::splat(simd, 1))));
+    }
+    let mut sums = [Sums::splat(simd, 0); ROWS];
+    let add = inlined!(|row: usize, levels: i16x32<S>, bytes| {
+        sums[row] = if has_signed_quads {
+            let flip = if BITS == 8 { 0x8080_u16 as i16 } else { 0 };
+            // SAFETY: the caller asked the CPU.
+            unsafe { simd.add_signed_quads(sums[row], levels ^ flip, bytes) }
+        } else {
+            simd.add_quads(sums[row], levels, bytes)
+        };
+    });
+    for_each_quad(simd, words, runs, add);
+    sums
+}
+
+/// Gives `add` a row, four levels of each column, and the row's four bytes that they meet.
+#[inline(always)]
+fn for_each_quad<S: Integers, const BITS: usize, const ROWS: usize>(
+    simd: S,
+    words: &[PanelLine; BITS],
+    runs: [&Run; ROWS],
+    mut add: impl FnMut(usize, i16x32<S>, i16x32<S>),
+) {
+    // Unrolled, the compiler would do one row after another, and run out of registers.
+    let count = if ROWS > 2 { black_box(BITS) } else { BITS };
+    for (word, line) in words.iter().enumerate().take(count) {
+        let line = u32x16::simd_from(simd, *line);
+        for half in 0..QUADS / BITS {
+            let levels = if BITS == 8 { line } else { line >> (4 * half as u32) & 0x0f0f_0f0f };
+            unrolled::<ROWS>(inlined!(|row: usize| {
+                let bytes = Sums::splat(simd, runs[row].quads[word * QUADS / BITS + half]);
+                add(row, levels.bitcast(), bytes.bitcast());
+            }));
         }
     }
-    sums
 }

@@ -14,9 +14,9 @@
 //! A word of levels holds the next 8 of its column, or the next 4 if they have 8 bits, with the first
 //! in the lowest bits. So masking a line gives one level of each of the sixteen columns.
 
-#[cfg(target_arch = "x86_64")]
 mod bytes;
 mod floats;
+mod rounded;
 
 use crate::Cpu;
 use crate::walk::volume;
@@ -120,9 +120,8 @@ impl BlockedMatrix {
 
     /// How many values of scratch a product with so many `rows` needs. Saturates on overflow.
     pub fn scratch_len(&self, cpu: &Cpu, rows: usize) -> usize {
-        #[cfg(target_arch = "x86_64")]
         if bytes::suits(self, cpu) {
-            return bytes::scratch_len(self, rows);
+            return rounded::scratch_len(self, rows);
         }
         floats::scratch_len(self, cpu, rows)
     }
@@ -149,7 +148,6 @@ impl BlockedMatrix {
             return;
         }
         let lines = packed.as_chunks().0;
-        #[cfg(target_arch = "x86_64")]
         if bytes::suits(self, cpu) {
             return bytes::multiply(self, cpu, left, lines, scratch, output);
         }
@@ -173,9 +171,9 @@ impl BlockedMatrix {
         self.blocks().saturating_mul(self.block_lines())
     }
 
-    #[cfg(target_arch = "x86_64")]
-    fn padded_depth(&self) -> usize {
-        self.blocks() * self.block_len
+    /// The runs in a rounded row.
+    fn runs(&self) -> usize {
+        self.blocks() * (self.block_len / rounded::RUN_LEN)
     }
 
     #[inline(always)]

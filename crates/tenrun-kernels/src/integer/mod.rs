@@ -34,7 +34,7 @@ mod elementwise;
 mod encoding;
 mod finish;
 mod job;
-mod lanes;
+pub(crate) mod lanes;
 mod operands;
 mod panel;
 mod plan;

@@ -23,6 +23,7 @@ fn opaque(mut vector: __m256i) -> __m256i {
 
 impl Integers for Avx2 {
     const ROOM: usize = 6;
+    const PREFERS_PAIRS: bool = true;
 
     type Spread = i16x16<Self>;
 

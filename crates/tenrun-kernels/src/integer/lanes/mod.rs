@@ -22,15 +22,15 @@ use crate::simd::{Lanes, inlined};
 use crate::wide::{WIDE, Wide, WideLanes};
 
 /// A sum for each column.
-pub(super) type Sums<S> = i32x16<S>;
+pub(crate) type Sums<S> = i32x16<S>;
 /// The size of [`Sums`], and of the weights that one instruction adds to them.
 pub(super) const BLOCK_BYTES: usize = 4 * WIDE;
 /// Adding this to a small float rounds it to an integer, halves to even, which lands in the low bits.
-pub(super) const WHOLE: f32 = (3 << 22) as f32;
+pub(crate) const WHOLE: f32 = (3 << 22) as f32;
 
 /// Turns real numbers that were divided by the scale, called steps, into bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Rounding {
+pub(crate) struct Rounding {
     /// The bounds, in whole steps.
     least: f32,
     most: f32,
@@ -67,9 +67,12 @@ impl Rounding {
 }
 
 /// An instruction set's operations on integers. The default methods work on any CPU.
-pub(super) trait Integers: Lanes {
+pub(crate) trait Integers: Lanes {
     /// How many [`Sums`] fit in the registers, with room left for the operands.
     const ROOM: usize;
+
+    /// Whether [`Integers::dot_bytes`] is much faster than [`Integers::add_quads`].
+    const PREFERS_PAIRS: bool = false;
 
     /// Sixteen unsigned levels, in whatever form suits [`Integers::pair`].
     type Spread: Copy;
