@@ -6,7 +6,6 @@ mod blocked;
 mod conv;
 mod copy;
 // An emulator cannot start threads in a forked child.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod gemm;
 #[cfg(target_os = "linux")]
 mod guard_pages;
