@@ -5,7 +5,6 @@ mod binary;
 mod blocked;
 mod conv;
 mod copy;
-// An emulator cannot start threads in a forked child.
 mod gemm;
 #[cfg(target_os = "linux")]
 mod guard_pages;

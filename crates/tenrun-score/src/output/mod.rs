@@ -7,7 +7,7 @@ mod partial;
 mod paths;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 pub use apart::require_apart;
@@ -79,7 +79,9 @@ pub fn open_in_place(path: &Path) -> Result<Option<File>> {
     let opened = match descriptor_of(path).as_deref() {
         // The same descriptor, so that whatever writes to it next goes on after the rows.
         #[cfg(unix)]
-        Some("1") => std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(File::from),
+        Some("1") => {
+            std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned().map(File::from)
+        }
         Some(_) => File::options().append(true).open(path),
         None if is_special => File::create(path),
         None => return Ok(None),
