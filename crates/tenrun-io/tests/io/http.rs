@@ -146,7 +146,10 @@ fn a_save_posts_two_parts_once() {
             "--B\r\nContent-Disposition: form-data; name=\"{name}\"; filename=\"{name}\"\r\nContent-Type: application/{media}\r\n\r\n{body}\r\n"
         )
     };
-    let expected = part("model.json", "json", model_json(&["./model.weights.bin"]).to_string())
+    let weights = r#"[{"name":"w","shape":[2],"dtype":"float32"}]"#;
+    let manifest = format!(r#"[{{"paths":["./model.weights.bin"],"weights":{weights}}}]"#);
+    let json = format!(r#"{{"modelTopology":{{"node":[]}},"weightsManifest":{manifest}}}"#);
+    let expected = part("model.json", "json", json)
         + &part("model.weights.bin", "octet-stream", "\0\0\0@\0\0\0\0".to_owned())
         + "--B--\r\n";
     assert_eq!(String::from_utf8_lossy(&request.body).replace(boundary, "B"), expected);
