@@ -79,6 +79,14 @@ def display_cases() -> Cases:
     }
 
 
+def tensor_case(array: np.ndarray) -> Cases:
+    return {
+        "dtype": str(array.dtype),
+        "shape": array.shape,
+        "bytes": array.tobytes().hex(),
+    }
+
+
 def serialized(tensor: Any) -> str:
     return str(tf.io.serialize_tensor(tensor).numpy().hex())
 
