@@ -21,8 +21,23 @@ pub struct Preparation {
 }
 
 impl Preparation {
+    /// Runs the shape rule, unless the inputs are like the last ones.
+    #[inline(always)]
+    pub fn update(
+        &mut self,
+        program: &Program,
+        step: &Step,
+        operator: &dyn Operator,
+        inputs: &[&Tensor],
+    ) -> Result<()> {
+        if !self.fits(inputs) {
+            *self = Self::new(program, step, operator, inputs)?;
+        }
+        Ok(())
+    }
+
     #[inline]
-    pub fn fits(&self, inputs: &[&Tensor]) -> bool {
+    fn fits(&self, inputs: &[&Tensor]) -> bool {
         // Shapes are too short for a call to `memcmp` to pay.
         let is_same = |((dtype, shape), input): (&(DType, Shape), &&Tensor)| {
             let (shape, given) = (&shape[..], &input.shape()[..]);
@@ -35,7 +50,7 @@ impl Preparation {
             && self.consulted.iter().all(|(position, value)| inputs[*position] == value)
     }
 
-    pub fn new(
+    fn new(
         program: &Program,
         step: &Step,
         operator: &dyn Operator,

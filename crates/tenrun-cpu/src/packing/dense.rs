@@ -30,10 +30,7 @@ impl Weighted for MatMul {
         _: &[Fact],
         store: &WeightStore,
     ) -> Result<Option<RightOperand>> {
-        let source = Source::of(weights[0], self.transpose_b);
-        let Some(source) = source.filter(|_| weights[0].dtype() == DType::F32) else {
-            return Ok(None);
-        };
+        let Some(source) = Source::of_product(self, weights[0]) else { return Ok(None) };
         Ok(Some(RightOperand { shape: weights[0].shape().clone(), matrix: source.pack(store)? }))
     }
 

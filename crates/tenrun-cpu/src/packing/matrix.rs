@@ -8,7 +8,7 @@ use std::any::Any;
 use tenrun_graph::backend::WeightStore;
 use tenrun_graph::{Constant, Identity, Result, unsupported};
 use tenrun_kernels::{Cpu, Matrix};
-use tenrun_ops::Transpose;
+use tenrun_ops::{MatMul, Transpose};
 use tenrun_tensor::{DType, Tensor, bf16, f16, match_types};
 
 use super::gathered;
@@ -51,6 +51,11 @@ impl Source {
             (weights, by_column) = (original, !by_column);
         }
         Some(Self { weights, by_column, depth, columns })
+    }
+
+    /// The right operand of `product`, if the kernel takes it packed.
+    pub fn of_product(product: &MatMul, weights: &Constant) -> Option<Self> {
+        (weights.dtype() == DType::F32).then(|| Self::of(weights, product.transpose_b))?
     }
 
     /// The type that the packed matrix has.

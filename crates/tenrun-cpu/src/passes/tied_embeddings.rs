@@ -6,7 +6,6 @@ use tenrun_graph::ir::{Node, Place};
 use tenrun_graph::{Graph, Result};
 use tenrun_ops::{Gather, MatMul};
 use tenrun_optimize::matching::replace_values;
-use tenrun_tensor::DType;
 
 use crate::operators::TiedGather;
 use crate::packing::matrix::Source;
@@ -14,8 +13,7 @@ use crate::packing::matrix::Source;
 pub fn share(graph: &mut Graph) -> Result<()> {
     let matrix_of = |node: &Node| {
         let product = node.downcast::<MatMul>().filter(|_| node.place == Place::Host)?;
-        let weights = graph.values[node.inputs[1]].constant.as_ref();
-        Source::of(weights.filter(|it| it.dtype() == DType::F32)?, product.transpose_b)
+        Source::of_product(product, graph.values[node.inputs[1]].constant.as_ref()?)
     };
     #[expect(clippy::mutable_key_type, reason = "a constant never changes")]
     let mut packed = HashSet::new();

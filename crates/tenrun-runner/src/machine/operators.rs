@@ -5,7 +5,6 @@ use tenrun_graph::{Context, Memory, Operator, Result};
 use tenrun_tensor::{Budget, DType, ErrorKind, Tensor};
 
 use super::Machine;
-use crate::preparation::Preparation;
 use crate::program::{Program, Read, Step};
 
 const INLINE_INPUTS: usize = 8;
@@ -23,9 +22,7 @@ impl Machine {
     ) -> Result<()> {
         let Self { context, slots, transit, preparations, .. } = self;
         let (inputs, prepared) = (borrow(program, slots, &step.inputs), &mut preparations[step.id]);
-        if !prepared.fits(&inputs) {
-            *prepared = Preparation::new(program, step, operator, &inputs)?;
-        }
+        prepared.update(program, step, operator, &inputs)?;
         match (memory, &step.inputs[..], &prepared.outputs[..]) {
             (Memory::View, [first, ..], [Some((_, shape))]) => {
                 drop(inputs);
@@ -82,9 +79,7 @@ impl Machine {
     ) -> Result<()> {
         let Self { context, slots, transit, preparations, .. } = self;
         let (inputs, prepared) = (borrow(program, slots, &step.inputs), &mut preparations[step.id]);
-        if !prepared.fits(&inputs) {
-            *prepared = Preparation::new(program, step, operator, &inputs)?;
-        }
+        prepared.update(program, step, operator, &inputs)?;
         if let (Memory::View, [Some((_, shape))]) = (memory, &prepared.outputs[..]) {
             transit.push(inputs[0].reshape(shape)?);
             return Ok(());
