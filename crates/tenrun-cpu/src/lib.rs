@@ -6,7 +6,8 @@ mod packing;
 mod passes;
 
 pub use operators::{
-    Append, LookUp, QuantizedBinary, QuantizedLayer, QuantizedPool, SeparableConv, TiedGather,
+    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedLayer, QuantizedPool, SeparableConv,
+    Sibling, TiedGather,
 };
 use tenrun_graph::Result;
 use tenrun_graph::backend::{Backend, Bound, Pass, Session, Stage, WeightStore};
@@ -30,6 +31,8 @@ impl Backend for CpuBackend {
             Stage::AfterFusion => &[
                 ("fuse integer epilogues", passes::quantized::fuse),
                 ("join separable convolutions", passes::separable::join),
+                ("join sibling products", passes::siblings::join),
+                ("read float16 caches as they are", passes::caches::keep_narrow),
                 ("share tied embeddings", passes::tied_embeddings::share),
             ],
         }

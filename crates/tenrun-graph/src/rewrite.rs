@@ -37,11 +37,13 @@ pub struct Rewriter {
     reads: Vec<usize>,
     replacements: HashMap<Value, Value>,
     open: OpenBlock,
+    blocks_begun: usize,
 }
 
 /// The part of the current block that has been swept.
 #[derive(Default)]
 struct OpenBlock {
+    number: usize,
     nodes: Vec<Option<Node>>,
     producers: HashMap<Value, usize>,
 }
@@ -71,6 +73,11 @@ impl Rewriter {
         self.made_by(value).filter(|_| self.read_count(value) == 1)
     }
 
+    /// Tells the current block from the others, for a rule that remembers values.
+    pub fn block_number(&self) -> usize {
+        self.open.number
+    }
+
     /// How often `value` is read, by nodes or as a block's output.
     pub fn read_count(&self, value: Value) -> usize {
         self.reads.get(value.index()).copied().unwrap_or(0)
@@ -89,7 +96,9 @@ impl Rewriter {
     }
 
     fn sweep(&mut self, block: &mut Block, rule: &mut Rule) -> Result<()> {
-        let outer = std::mem::take(&mut self.open);
+        self.blocks_begun += 1;
+        let own = OpenBlock { number: self.blocks_begun, ..OpenBlock::default() };
+        let outer = std::mem::replace(&mut self.open, own);
         for mut node in std::mem::take(&mut block.nodes) {
             Interrupt::check()?;
             self.update(&mut node.inputs);

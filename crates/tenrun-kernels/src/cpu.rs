@@ -14,6 +14,9 @@ const MAX_TASK_COST: usize = 1 << 24;
 /// More tasks than threads even out threads that start late or run slowly.
 const TASKS_PER_THREAD: usize = 8;
 
+/// How much longer the least task is, where short ones would break streams of memory.
+const LONG_TASK_FACTOR: usize = 16;
+
 /// Takes what to compute on, its index and its scratch.
 type Job<'a> = &'a (dyn Fn(&Cpu, usize, &mut [f32]) + Sync);
 
@@ -120,6 +123,19 @@ impl<'a> Cpu<'a> {
             1 => task(0..units),
             _ => self.run(tasks, &|index, _| task(share(units, tasks, index))),
         }
+    }
+
+    /// [`Cpu::for_each_range`] for work that waits for memory, which is read fastest in long streams.
+    pub(crate) fn for_each_long_range(
+        &self,
+        units: usize,
+        cost_per_unit: usize,
+        task: &(dyn Fn(Range<usize>) + Sync),
+    ) {
+        let cost = units.saturating_mul(cost_per_unit);
+        let long_tasks = self.task_count(cost / LONG_TASK_FACTOR).max(self.threads());
+        let tasks = self.task_count(cost).min(long_tasks).min(units);
+        self.run(tasks, &|index, _| task(share(units, tasks, index)));
     }
 
     /// Runs `count` jobs that could each use the threads, and need `room` values of scratch. Either

@@ -20,6 +20,34 @@ pub enum Isa {
     Amx,
 }
 
+/// Instructions that a CPU may have or lack, whatever its [`Isa`].
+#[derive(Clone, Copy)]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) enum Extension {
+    /// VNNI's sums of four bytes, in 256 bits and without AVX-512, as on Alder Lake.
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni,
+    /// ARM's sums of four bytes.
+    #[cfg(target_arch = "aarch64")]
+    DotProducts,
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+impl Extension {
+    /// Whether the CPU has it. A cap in `TENRUN_ISA` leaves all extensions out.
+    #[inline(always)]
+    pub(crate) fn is_available(self) -> bool {
+        static IS_CAPPED: LazyLock<bool> = LazyLock::new(|| Isa::cap().is_some());
+        let is_detected = match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::AvxVnni => is_x86_feature_detected!("avxvnni"),
+            #[cfg(target_arch = "aarch64")]
+            Self::DotProducts => std::arch::is_aarch64_feature_detected!("dotprod"),
+        };
+        is_detected && !*IS_CAPPED
+    }
+}
+
 const ALL: [Isa; 5] = [Isa::Portable, Isa::Avx2, Isa::Skylake, Isa::Avx512, Isa::Amx];
 
 impl Isa {
@@ -35,10 +63,13 @@ impl Isa {
         &ALL[..=Self::detect() as usize]
     }
 
-    fn widest_allowed() -> Self {
+    fn cap() -> Option<Self> {
         let asked = std::env::var("TENRUN_ISA").unwrap_or_default();
-        let cap = ALL.into_iter().find(|isa| isa.name().eq_ignore_ascii_case(asked.trim()));
-        match (cap.unwrap_or(Self::Amx), Self::widest_vectors()) {
+        ALL.into_iter().find(|isa| isa.name().eq_ignore_ascii_case(asked.trim()))
+    }
+
+    fn widest_allowed() -> Self {
+        match (Self::cap().unwrap_or(Self::Amx), Self::widest_vectors()) {
             (Self::Amx, Self::Avx512) if obtain_matrix_unit() => Self::Amx,
             (cap, vectors) => cap.min(vectors),
         }

@@ -65,7 +65,7 @@ mod wide;
 mod window;
 
 pub use binary::{Binary, binary};
-pub use blocked::BlockedMatrix;
+pub use blocked::{BlockedLayout, BlockedMatrix, BlockedProduct, multiply_blocked};
 pub use chain::{Chain, Link};
 pub use conv::{ConvMethod, Convolution, Filter, Separable, Stage, overlap_add};
 pub use copy::strided_copy;

@@ -117,6 +117,21 @@ pub(crate) fn unrolled<const COUNT: usize>(mut step: impl FnMut(usize)) {
     steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19);
 }
 
+/// An array of `make` of each index, of which there is at least one.
+///
+/// `array::from_fn` and `map` are not always inlined, and then each vector operation inside them
+/// becomes a call.
+#[inline(always)]
+pub(crate) fn array_of<T: Copy, const COUNT: usize>(
+    mut make: impl FnMut(usize) -> T,
+) -> [T; COUNT] {
+    let mut all = [make(0); COUNT];
+    unrolled::<COUNT>(inlined!(|index: usize| if index > 0 {
+        all[index] = make(index);
+    }));
+    all
+}
+
 /// An instruction set's `f32` vectors in memory.
 pub(crate) trait Lanes: Simd {
     const LANES: usize = <Self::f32s as SimdBase<Self>>::LEN;

@@ -3,6 +3,7 @@
 pub use crate::nn::epilogue;
 pub use crate::nn::filter::PackedFilter;
 pub use crate::nn::window::{KERNEL_AXES, kernel_window};
+pub use crate::quantization::blocked::BlockedWeights;
 pub use crate::quantization::encoding::{check_levels, level_type};
 pub use crate::quantization::weights::{IntegerWeights, Product};
 pub use crate::recurrent::weights::RecurrentWeights;

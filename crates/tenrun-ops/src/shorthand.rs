@@ -89,6 +89,16 @@ pub trait Build {
         }
     }
 
+    /// [`Adapt`] where that applies and `x` is computed, and otherwise [`cast`](Self::cast).
+    fn adapt(&self, x: Value, dtype: DType) -> Result<Value> {
+        use DType::{BF16, F16, F32};
+        let builder = self.builder();
+        match (builder.dtype(x), dtype, builder.constant_of(x)) {
+            (F16 | BF16, F32, None) | (F32, F16 | BF16, None) => builder.apply(Adapt(dtype), &[x]),
+            _ => self.cast(x, dtype),
+        }
+    }
+
     /// The whole shape, as `int64`.
     fn shape_of(&self, x: Value) -> Result<Value> {
         self.builder().apply(ShapeOf::ALL, &[x])

@@ -6,12 +6,13 @@ use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
 use tenrun_graph::{Dim, Graph, Result, Value};
 use tenrun_ops::{
-    Attention, Binary, Blind, Build, Classify, Expand, Extra, Gather, Hidden, MatMul, RepeatHeads,
-    Reshape, Select, Softmax, Transpose, Unary, Unsqueeze,
+    Attention, Binary, Blind, Build, Classify, Extra, Hidden, MatMul, RepeatHeads, Select, Softmax,
+    Transpose, Unary,
 };
 use tenrun_tensor::DType;
 
 use crate::matching::{Matching, as_binary, either_order, replace_values};
+use crate::repeated_heads::{expanded, gathered};
 
 /// Numbers that the scores are multiplied or divided by.
 type Factors = Vec<(Binary, Value)>;
@@ -54,7 +55,15 @@ pub fn recognize(graph: &mut Graph) -> Result<()> {
     })
 }
 
-/// Lets attention that an importer made read its operands before they are transposed.
+/// Cancelling transposes can leave one right before attention.
+pub fn read_in_place(graph: &mut Graph) -> Result<()> {
+    replace_values(graph, |graph, node| match node.downcast() {
+        Some(operator) => absorb_transposes(graph, operator, &node.inputs),
+        None => Ok(None),
+    })
+}
+
+/// Lets attention read its operands before they are transposed.
 fn absorb_transposes(
     graph: &Rewriter,
     operator: &Attention,
@@ -188,40 +197,24 @@ fn before_softcap(graph: &Rewriter, value: Value, factors: &Factors) -> Option<(
 }
 
 /// What `operand` repeats each head of, and how often.
-fn distinct_heads(graph: &Rewriter, operand: Operand) -> Result<(Operand, Option<Value>)> {
-    if graph.rank(operand.0)? != 4 {
+fn distinct_heads(
+    graph: &Rewriter,
+    operand @ (value, order): Operand,
+) -> Result<(Operand, Option<Value>)> {
+    if graph.rank(value)? != 4 || order[1] != 1 {
         return Ok((operand, None));
     }
-    if let Some((operator, inputs)) = expanded_heads(graph, operand) {
-        let outputs = graph.apply_many(operator, &inputs)?;
-        return Ok(((outputs[0], operand.1), Some(outputs[1])));
+    if let Some((reshape, inputs)) = expanded(graph, value).filter(|_| graph.read_count(value) == 1)
+    {
+        let outputs = graph.apply_many(RepeatHeads(reshape), &inputs)?;
+        return Ok(((outputs[0], order), Some(outputs[1])));
     }
-    Ok(match gathered_heads(graph, operand) {
-        Some((heads, repeats)) => (heads, Some(graph.ints(&[repeats as i64]))),
+    Ok(match gathered(graph, value) {
+        Some((heads, repeats)) => {
+            (source(graph, (heads, order), None, false), Some(graph.ints(&[repeats as i64])))
+        }
         None => (operand, None),
     })
-}
-
-/// PyTorch's way, whose shapes only a run can check.
-fn expanded_heads(graph: &Rewriter, (value, order): Operand) -> Option<(RepeatHeads, [Value; 3])> {
-    let (&reshape, &[copies, last]) = graph.solely_made_by::<Reshape>(value)? else { return None };
-    let (Expand, &[unsqueezed, expanded]) = graph.solely_made_by(copies)? else { return None };
-    let (Unsqueeze, &[heads, axes]) = graph.made_by(unsqueezed)? else { return None };
-    let fits = order[1] == 1
-        && graph.fact(heads).rank()? == 4
-        && matches!(graph.known_ints(axes)?[..], [2 | -3]);
-    fits.then_some((RepeatHeads(reshape), [heads, expanded, last]))
-}
-
-fn gathered_heads(graph: &Rewriter, (value, order): Operand) -> Option<(Operand, usize)> {
-    let (Gather { axis: 1, batch_axes: 0 }, &[heads, indices]) = graph.made_by(value)? else {
-        return None;
-    };
-    let [_, count, _, _] = graph.fact(heads).dims()?.try_into().ok()?;
-    let (count, indices) = (count.known()?, graph.known_ints(indices)?);
-    let group = indices.len().checked_div(count).filter(|&group| group > 0 && order[1] == 1)?;
-    let repeats = indices.into_iter().eq((0..count * group).map(|head| (head / group) as i64));
-    repeats.then(|| (source(graph, (heads, order), None, false), group))
 }
 
 /// The operands, if `node` is a bare product of `float32` tensors, both of rank 3 or 4.

@@ -4,7 +4,7 @@
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
 use tenrun_graph::{Graph, Result, Value};
-use tenrun_ops::{Binary, Build, Conv, ConvTranspose, MatMul, Reshape, Unary};
+use tenrun_ops::{Binary, BlockedMatMul, Build, Conv, ConvTranspose, MatMul, Reshape, Unary};
 use tenrun_tensor::{DType, Tensor};
 
 use crate::matching::{Matching, as_binary, either_order, replace_values};
@@ -27,6 +27,7 @@ enum Kind {
     Conv(Conv),
     ConvTranspose(ConvTranspose),
     Dense(MatMul),
+    Blocked(BlockedMatMul),
 }
 
 /// A layer with constant weights that has no activation yet.
@@ -46,11 +47,15 @@ impl Fusable {
             (Kind::Conv(conv.clone()), conv.activation, 2)
         } else if let Some(conv) = node.downcast::<ConvTranspose>() {
             (Kind::ConvTranspose(conv.clone()), conv.activation, 3)
+        } else if let Some(&blocked) = node.downcast::<BlockedMatMul>() {
+            (Kind::Blocked(blocked), blocked.activation, blocked.operand_count())
         } else {
             node.downcast::<MatMul>().map(|dense| (Kind::Dense(*dense), dense.activation, 2))?
         };
-        let weights = graph.constant_of(node.inputs[1]).filter(|it| it.dtype() == DType::F32)?;
+        let weights = graph.constant_of(node.inputs[1])?;
         let channels = match (&kind, &weights.shape()[..]) {
+            (Kind::Blocked(blocked), _) => blocked.matrix.columns,
+            _ if weights.dtype() != DType::F32 => return None,
             (Kind::Dense(MatMul { transpose_b: false, .. }), &[_, columns]) => columns,
             (Kind::Dense(_), &[rows, _]) => rows,
             (Kind::Dense(_), _) => return None,
@@ -85,6 +90,7 @@ impl Fusable {
             Kind::Conv(conv) => graph.apply(Conv { activation, ..conv }, &inputs),
             Kind::ConvTranspose(conv) => graph.apply(ConvTranspose { activation, ..conv }, &inputs),
             Kind::Dense(dense) => graph.apply(MatMul { activation, ..dense }, &inputs),
+            Kind::Blocked(it) => graph.apply(BlockedMatMul { activation, ..it }, &inputs),
         }
     }
 }
@@ -112,9 +118,10 @@ fn with_constant(graph: &Rewriter, node: &Node) -> Result<Option<Fusable>> {
         return Ok(None);
     }
     let vector = graph.reshape(constant, &[-1])?;
-    // Scaling would store shared weights twice, and 16-bit weights in 32.
+    // Scaling would store shared weights twice, and narrow weights in 32 bits.
     let weights = layer.operands[1];
-    let is_narrow = graph.constant_of(weights).as_ref().and_then(narrow_form).is_some();
+    let is_narrow = matches!(layer.kind, Kind::Blocked(_))
+        || graph.constant_of(weights).as_ref().and_then(narrow_form).is_some();
     let can_scale = layer.residual.is_none() && graph.read_count(weights) == 1 && !is_narrow;
     match function {
         Binary::Add | Binary::Sub => {

@@ -18,11 +18,13 @@ pub mod matching;
 mod narrow;
 mod padding;
 mod placement;
+mod repeated_heads;
 mod repeats;
 mod rotary;
 mod row_updates;
 mod rows;
 mod simplify;
+mod sizes;
 mod transfers;
 mod transposes;
 
@@ -63,10 +65,13 @@ impl<'a> Backends<'a> {
 /// These decide which operators there are to place.
 const BEFORE_PLACING: &[(&str, Pass)] = &[
     ("fold constants, but not quantized weights", constants::fold_early),
+    ("trace sizes", sizes::trace),
+    ("measure repeated heads", repeated_heads::measure),
     ("widen half precision", half_precision::widen),
     ("recognize attention", attention::recognize),
     ("recognize rotary embeddings", rotary::recognize),
     ("cancel transposes", transposes::cancel),
+    ("let attention read through transposes", attention::read_in_place),
 ];
 
 const FUSION: &[(&str, Pass)] = &[

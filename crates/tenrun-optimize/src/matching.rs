@@ -2,7 +2,7 @@
 
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
-use tenrun_graph::{Graph, Result, Value};
+use tenrun_graph::{Fact, Graph, Result, Value};
 use tenrun_ops::{Binary, Build, Unary};
 
 /// Sweeps with a rule that replaces nodes of one output.
@@ -28,6 +28,12 @@ pub fn either_order<T>([a, b]: [Value; 2], test: impl Fn(Value, Value) -> Option
 /// Whether a constant in a model, which an exporter has rounded, stands for `exact`.
 pub fn is_about(constant: f64, exact: f64) -> bool {
     (constant - exact).abs() <= 1e-6 * exact.abs()
+}
+
+/// Whether a value has so few elements that it could be a shape.
+pub fn is_short(fact: &Fact) -> bool {
+    const LONGEST: usize = 8;
+    fact.element_count().known().is_some_and(|count| count <= LONGEST)
 }
 
 /// Questions about how a value is made.

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use tenrun_graph::{Constant, Role};
-use tenrun_ops::Cast;
+use tenrun_ops::{Adapt, Cast};
 use tenrun_tensor::DType;
 
 /// Fewer weights stay in the cache as `float32`, and cost little memory.
@@ -17,7 +17,8 @@ pub fn narrow_form(weights: &Constant) -> Option<Constant> {
 
 fn without_widening(weights: &Constant) -> Option<Constant> {
     let (operator, [first, others @ ..]) = weights.recipe()? else { return None };
-    if (&**operator as &dyn Any).is::<Cast>() {
+    let any: &dyn Any = &**operator;
+    if any.is::<Cast>() || any.is::<Adapt>() {
         return match first.dtype() {
             DType::F16 | DType::BF16 => Some(first.clone()),
             DType::F32 => without_widening(first),

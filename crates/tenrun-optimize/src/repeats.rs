@@ -1,32 +1,34 @@
-//! Computes each size once. Exporters repeat the same few steps for every reshape.
+//! Computes each size once, and each position, mask and table row that follows from sizes. Exporters
+//! repeat the same few steps for every reshape and in every layer.
 
 use std::collections::HashMap;
 
+use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
-use tenrun_graph::{Fact, Graph, Result, Role, Value};
-use tenrun_ops::Build;
+use tenrun_graph::{Graph, Result, Role, Value};
+use tenrun_ops::Range;
 
-/// No shape is longer.
-const LONGEST: usize = 8;
+use crate::matching::is_short;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Operand {
     Computed(Value),
-    /// Equal constants are often separate values, so these go by type, shape and numbers.
-    Constant(String, Vec<i64>),
+    /// Equal constants are often separate values, so short ones go by type, shape and bytes.
+    Constant(String, Vec<u8>),
 }
 
 pub fn merge(graph: &mut Graph) -> Result<()> {
     let mut seen = HashMap::new();
     rewrite(graph, Folding::All, &mut |graph, node| {
         let &[output] = &node.outputs[..] else { return Ok(None) };
-        if node.role() == Role::Other || node.is_stateful() || !is_short(&graph.fact(output)) {
+        if !is_bookkeeping(graph, node) {
             return Ok(None);
         }
         let operands = Vec::from_iter(node.inputs.iter().map(|&input| operand(graph, input)));
         // The `Debug` text of an operator with a role shows all its settings.
-        let earlier = seen.entry((format!("{:?}", node.action), operands)).or_insert(output);
-        // One from another block, or one that has gone, is of no use.
+        let key = (graph.block_number(), format!("{:?}", node.action), operands);
+        let earlier = seen.entry(key).or_insert(output);
+        // One that has gone, or is in another place, is of no use.
         if graph.producer(*earlier).is_none() {
             *earlier = output;
         }
@@ -34,12 +36,21 @@ pub fn merge(graph: &mut Graph) -> Result<()> {
     })
 }
 
-fn operand(graph: &Rewriter, value: Value) -> Operand {
-    let fact = graph.fact(value);
-    let numbers = is_short(&fact).then(|| graph.known_ints(value)).flatten();
-    numbers.map_or(Operand::Computed(value), |it| Operand::Constant(fact.to_string(), it))
+/// Whether the node reads no elements of the floats that the model computes.
+fn is_bookkeeping(graph: &Rewriter, node: &Node) -> bool {
+    let is_activation = |&it: &Value| graph.dtype(it).is_float() && graph.constant_of(it).is_none();
+    match node.role() {
+        _ if node.is_stateful() => false,
+        Role::Other => node.is::<Range>(),
+        Role::Multiplies => false,
+        Role::Measures => true,
+        _ => !node.inputs.iter().any(is_activation),
+    }
 }
 
-fn is_short(fact: &Fact) -> bool {
-    fact.dtype.is_integer() && fact.element_count().known().is_some_and(|count| count <= LONGEST)
+fn operand(graph: &Rewriter, value: Value) -> Operand {
+    let fact = graph.fact(value);
+    let known = graph.known(value).filter(|it| is_short(&fact) && it.quantization().is_none());
+    let bytes = known.and_then(|it| it.as_bytes().ok().map(<[u8]>::to_vec));
+    bytes.map_or(Operand::Computed(value), |it| Operand::Constant(fact.to_string(), it))
 }

@@ -180,6 +180,7 @@ impl Shared {
     fn in_initial_state(&self, idle: Option<Machine>) -> Machine {
         let mut machine = idle.unwrap_or_else(|| Machine::new(&self.program, &self.hardware));
         machine.context.all_state().clone_from(&self.initial_state);
+        machine.context.is_carrying = false;
         machine
     }
 

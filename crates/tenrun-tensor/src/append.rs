@@ -45,6 +45,13 @@ impl Tensor {
         }
     }
 
+    /// An axis for which [`read_rows`](Self::read_rows) needs no copy, if the tensor was appended to.
+    /// For tenrun's own operators.
+    #[doc(hidden)]
+    pub fn growing_axis(&self) -> Option<usize> {
+        (0..self.rank()).find(|&axis| self.growing(self.shape()[..axis].iter().product()).is_some())
+    }
+
     fn growing(&self, rows: usize) -> Option<&Growing> {
         match &self.storage()?.elements {
             Elements::Growing(growing) if growing.row_count() == rows => Some(growing),

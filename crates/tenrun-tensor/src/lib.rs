@@ -48,6 +48,8 @@ pub use pace::{in_pieces, pace};
 pub use printable::printable;
 pub use quantization::Quantization;
 pub use shape::Shape;
+#[doc(hidden)]
+pub use storage::Shelf;
 pub use tensor::Tensor;
 pub use variant::{
     Optional, TensorList, TensorMap, Variant, VariantRegistry, VariantTensorData, VariantValue,

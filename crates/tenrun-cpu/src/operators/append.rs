@@ -1,16 +1,27 @@
 use tenrun_graph::{Context, Fact, Facts, Memory, Operator, Result};
 use tenrun_ops::{Concat, resolve_axis};
-use tenrun_tensor::{DType, Tensor};
+use tenrun_tensor::{DType, Shelf, Tensor};
 
 /// Takes `[cache, tail]`, and joins them like [`Concat`]. While a runner carries outputs into the
 /// next call, the result has room to grow in place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Append(pub Concat);
+#[derive(Debug)]
+pub struct Append {
+    concat: Concat,
+    /// For a caller who passes each result back by hand.
+    shelf: Shelf,
+}
+
+impl Append {
+    /// The operator that stands for `concat`.
+    pub fn new(concat: Concat) -> Self {
+        Self { concat, shelf: Shelf::default() }
+    }
+}
 
 impl Operator for Append {
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         inputs.exactly::<2>()?;
-        self.0.infer(inputs)
+        self.concat.infer(inputs)
     }
 
     fn evaluate(
@@ -20,15 +31,15 @@ impl Operator for Append {
         context: &mut Context,
     ) -> Result<()> {
         let (cache, tail) = (inputs[0], inputs[1]);
-        let axis = resolve_axis(self.0.axis, cache.rank())?;
+        let axis = resolve_axis(self.concat.axis, cache.rank())?;
         if context.is_carrying {
             outputs[0] = cache.appended(tail, axis)?;
             return Ok(());
         }
         let mut shape = cache.shape().clone();
         shape[axis] += tail.shape()[axis];
-        outputs[0] = context.allocate(cache.dtype(), &shape)?;
-        self.0.evaluate(inputs, outputs, context)
+        outputs[0] = self.shelf.tensor(cache.dtype(), shape)?;
+        self.concat.evaluate(inputs, outputs, context)
     }
 
     fn memory(&self, _: DType) -> Memory {

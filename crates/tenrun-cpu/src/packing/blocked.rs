@@ -1,15 +1,46 @@
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use tenrun_graph::backend::WeightStore;
 use tenrun_graph::{Constant, Context, Fact, Result};
-use tenrun_kernels::Cpu;
+use tenrun_kernels::{BlockedProduct, Cpu, Epilogue, multiply_blocked};
 use tenrun_ops::BlockedMatMul;
+use tenrun_ops::internals::{BlockedWeights, OnCpu};
 use tenrun_tensor::Tensor;
 
 use super::{Weighted, gathered};
+use crate::operators::BlockedSiblings;
 
 impl Weighted for BlockedMatMul {
-    type Packed = Tensor;
+    type Packed = BlockedWeights;
+
+    fn weights(&self, _: usize) -> Range<usize> {
+        1..self.operand_count()
+    }
+
+    fn pack_weights(
+        &self,
+        weights: &[&Constant],
+        _: &[Fact],
+        store: &WeightStore,
+    ) -> Result<Option<BlockedWeights>> {
+        packed(self, weights, store).map(Some)
+    }
+
+    fn evaluate_with(
+        &self,
+        weights: &BlockedWeights,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        self.evaluate_packed(inputs[0], weights, &inputs[1..], &mut outputs[0], context)
+    }
+}
+
+impl Weighted for BlockedSiblings {
+    /// Each member's weights, and its bias.
+    type Packed = Vec<(BlockedWeights, Option<Tensor>)>;
 
     fn weights(&self, count: usize) -> Range<usize> {
         1..count
@@ -20,21 +51,45 @@ impl Weighted for BlockedMatMul {
         weights: &[&Constant],
         _: &[Fact],
         store: &WeightStore,
-    ) -> Result<Option<Tensor>> {
-        let pack = || {
-            let weights = weights.iter().map(|it| it.load()).collect::<Result<Vec<_>>>()?;
-            gathered(self.pack(&Vec::from_iter(&weights), &Cpu::serial())?, store)
+    ) -> Result<Option<Self::Packed>> {
+        let pack = |(product, own): (&BlockedMatMul, &[&Constant])| {
+            let (weights, bias) = own.split_at(product.operand_count() - 1);
+            Ok((packed(product, weights, store)?, bias.first().map(|it| it.load()).transpose()?))
         };
-        store.packed(weights, self, pack).map(Some)
+        self.members(weights).map(pack).collect::<Result<_>>().map(Some)
     }
 
     fn evaluate_with(
         &self,
-        weights: &Tensor,
+        members: &Self::Packed,
         inputs: &[&Tensor],
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        self.evaluate_packed(inputs[0], weights, &mut outputs[0], context)
+        let mut products = SmallVec::<[_; 4]>::new();
+        for (((weights, bias), member), output) in members.iter().zip(&self.0).zip(outputs) {
+            let epilogue = Epilogue {
+                bias: bias.as_ref().map(Tensor::as_slice).transpose()?,
+                residual: None,
+                activation: member.activation,
+            };
+            let (words, output) = (weights.words.as_slice()?, output.as_mut_slice()?);
+            products.push(BlockedProduct::new(&weights.layout, words, &epilogue, output));
+        }
+        let (x, matrix) = (inputs[0].as_slice()?, self.0[0].product.matrix);
+        let room = matrix.scratch_len(&context.cpu(), x.len() / matrix.depth);
+        context.with_scratch(room, |cpu, scratch| multiply_blocked(cpu, x, &products, scratch))
     }
+}
+
+fn packed(
+    product: &BlockedMatMul,
+    weights: &[&Constant],
+    store: &WeightStore,
+) -> Result<BlockedWeights> {
+    store.packed(weights, product.matrix, || {
+        let weights = weights.iter().map(|it| it.load()).collect::<Result<Vec<_>>>()?;
+        let packed = product.pack(&Vec::from_iter(&weights), &Cpu::serial())?;
+        Ok(BlockedWeights { words: gathered(packed.words, store)?, ..packed })
+    })
 }

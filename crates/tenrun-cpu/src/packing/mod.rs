@@ -21,7 +21,7 @@ use tenrun_tensor::Tensor;
 
 #[cfg(target_os = "linux")]
 use self::huge_pages::gathered;
-use crate::operators::{QuantizedLayer, SeparableConv, TiedGather};
+use crate::operators::{BlockedSiblings, QuantizedLayer, SeparableConv, TiedGather};
 
 /// An operator whose kernel takes some of its inputs packed.
 pub trait Weighted: Operator + Clone {
@@ -62,6 +62,7 @@ fn gathered(packed: Tensor, _: &WeightStore) -> Result<Tensor> {
 pub fn bind(node: &Node, values: &Values, store: &WeightStore) -> Result<Option<Bound>> {
     let table = [
         bind_as::<BlockedMatMul>,
+        bind_as::<BlockedSiblings>,
         bind_as::<Conv>,
         bind_as::<ConvTranspose>,
         bind_as::<MatMul>,

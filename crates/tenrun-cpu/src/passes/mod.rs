@@ -3,4 +3,5 @@
 pub mod caches;
 pub mod quantized;
 pub mod separable;
+pub mod siblings;
 pub mod tied_embeddings;

@@ -3,23 +3,16 @@
 use std::ops::Range;
 
 use super::sight::within;
-use super::{Attention, Sight, lone};
+use super::{Attention, Sight};
 use crate::epilogue::Sink;
 use crate::gemm::{Operands, Product, Weights};
-use crate::{Cpu, Epilogue, Matrix};
+use crate::{Cpu, Epilogue};
 
 /// Some keys with their values, ready to be multiplied by.
-pub(super) struct Tile<'a> {
+pub(super) struct Tile {
     pub range: Range<usize>,
-    /// The keys, then the values.
-    pub layout: TileLayout<'a>,
-}
-
-pub(super) enum TileLayout<'a> {
-    /// A contiguous row for each, which a lone query sees all of.
-    Rows([Matrix<'a>; 2]),
-    /// The right operands of matrix products.
-    Weights([Weights; 2]),
+    pub keys: Weights,
+    pub values: Weights,
 }
 
 /// A few queries of one head, and the keys of one tile that they see. Each query sees some.
@@ -67,18 +60,11 @@ impl Block<'_> {
     }
 
     /// Multiplies the queries by the keys.
-    pub(super) fn score(&self, cpu: &Cpu, tile: &Tile<'_>, scores: &mut [f32]) {
+    pub(super) fn score(&self, cpu: &Cpu, tile: &Tile, scores: &mut [f32]) {
         let Block { attention, sequence, head, ref queries, ref keys, .. } = *self;
         let shape = [queries.len(), attention.sizes.depth];
         let left = attention.queries.matrix([sequence, head, queries.start, 0], shape);
-        let weights = match tile.layout {
-            TileLayout::Rows([keys, _]) => {
-                return lone::score(cpu, &left.values[..shape[1]], keys, scores);
-            }
-            TileLayout::Weights([all, _]) => {
-                all.skip((keys.start - tile.range.start) * all.column_step)
-            }
-        };
+        let weights = tile.keys.skip((keys.start - tile.range.start) * tile.keys.column_step);
         let sink = Sink::new(scores, keys.len(), &Epilogue::default());
         let operands = Operands { left: left.values, weights, sink };
         // SAFETY: `times` checks the queries, the keys are in the tile from the start of a panel, and
@@ -87,11 +73,8 @@ impl Block<'_> {
     }
 
     /// Multiplies the weights by the values.
-    pub(super) fn mix(&self, cpu: &Cpu, tile: &Tile<'_>, weights: &[f32], mixed: &mut [f32]) {
-        let values = match tile.layout {
-            TileLayout::Rows([_, values]) => return lone::mix(cpu, weights, values, mixed),
-            TileLayout::Weights([_, values]) => values,
-        };
+    pub(super) fn mix(&self, cpu: &Cpu, tile: &Tile, weights: &[f32], mixed: &mut [f32]) {
+        let values = tile.values;
         let (width, columns) = (self.keys.len(), self.attention.sizes.value_depth);
         let multiply = |left: &[f32], keys: Range<usize>, mixed: &mut [f32]| {
             let product = Product::plain(mixed.len() / columns, width, keys.len(), columns);

@@ -5,16 +5,17 @@ use std::slice;
 
 use fearless_simd::prelude::*;
 
-use super::block::{Block, Tile, TileLayout};
+use super::block::{Block, Tile};
+use super::operands::widened;
 use super::sight::within;
 use super::softmax::{Running, Update};
-use super::{Attention, Sight, Sizes};
-use crate::Cpu;
+use super::{Attention, Cache, Grid, Sight, Sizes};
 use crate::gemm::{Packing, TILE_ROWS, Weights};
 use crate::shared_slice::SharedSlice;
 use crate::simd::{Lanes, MAX_LANES, dispatch, inlined};
 use crate::walk::volume;
 use crate::wide::{WIDE, Wide, WideLanes};
+use crate::{Cpu, Matrix};
 
 /// Floats in a tile's keys and values: half of a small L2 cache.
 const TILE_LEN: usize = 64 * 1024;
@@ -36,24 +37,21 @@ pub(super) struct Tiling {
     pub blocks: usize,
     block_queries: usize,
     tile_keys: usize,
-    /// Floats for packed keys, packed values, scores, mixed values, top scores and sums.
-    rooms: [usize; 6],
+    /// Floats for widened keys and values, packed keys, packed values, scores, mixed values, top scores and sums.
+    rooms: [usize; 7],
 }
 
 impl Tiling {
     pub(super) fn new(cpu: &Cpu, attention: &Attention<'_, f32>) -> Self {
-        let Sizes { heads, queries, keys, depth, value_depth, .. } = attention.sizes;
-        let sharing = [attention.keys, attention.values].map(|it| it.sharing(heads));
-        let least = sharing[0].min(sharing[1]).max(1);
-        let divides = sharing.into_iter().chain([heads]).all(|it| it.is_multiple_of(least));
-        let group = if divides { least } else { 1 };
-
+        let Sizes { queries, keys, depth, value_depth, .. } = attention.sizes;
+        let (group, is_half) = (attention.group(), matches!(attention.cache, Cache::Halves(_)));
         let fitting = (TILE_LEN / (depth + value_depth).max(1)).clamp(MIN_TILE_KEYS, MAX_TILE_KEYS);
         let tile_keys = (fitting - fitting % PANEL_KEYS).min(keys).max(1);
         let block_queries = ((BLOCK_LEN / tile_keys / TILE_ROWS).max(2) * TILE_ROWS)
             .min(MAX_BLOCK_QUERIES)
             .min(queries.max(1));
         let rooms = [
+            volume(&[usize::from(is_half), tile_keys, depth + value_depth]),
             Packing::in_panels(cpu, depth, tile_keys).len(),
             Packing::in_panels(cpu, tile_keys, value_depth).len(),
             block_queries * tile_keys,
@@ -97,7 +95,7 @@ impl Job<'_> {
     pub(super) unsafe fn run(&self, cpu: &Cpu, mut scratch: &mut [f32]) {
         let Self { attention, tiling, sequence, sight, .. } = *self;
         let queries = attention.sizes.queries;
-        let [key_room, value_room, scores, mixed, tops, sums] =
+        let [wide_room, key_room, value_room, scores, mixed, tops, sums] =
             tiling.rooms.map(|len| scratch.split_off_mut(..len).expect("the scratch is too short"));
         let mut update = Update::NONE;
 
@@ -117,7 +115,7 @@ impl Job<'_> {
         }
 
         for range in tiling.tiles(seen).take_while(|_| !cpu.stop().holds()) {
-            let tile = self.tile(cpu, range, key_room, value_room);
+            let tile = self.tile(cpu, range, wide_room, [key_room, value_room]);
             for (head, block) in self.blocks(sight.queries(&tile.range)) {
                 let keys = within(sight.keys_of_any(&block), &tile.range);
                 // A product can start only at a panel.
@@ -155,27 +153,42 @@ impl Job<'_> {
             })
     }
 
+    /// The result may point into any of the rooms.
     fn tile(
         &self,
         cpu: &Cpu,
         range: Range<usize>,
-        key_room: &mut [f32],
-        value_room: &mut [f32],
-    ) -> Tile<'_> {
-        let Self { attention, sequence, first_head: head, .. } = *self;
-        let Sizes { queries, depth, value_depth, .. } = attention.sizes;
-        let keys = attention.keys.matrix([sequence, head, 0, range.start], [depth, range.len()]);
-        let values =
-            attention.values.matrix([sequence, head, range.start, 0], [range.len(), value_depth]);
-        if queries == 1 && keys.strides[0] == 1 && values.strides[1] == 1 {
-            return Tile { range, layout: TileLayout::Rows([keys.transposed(), values]) };
-        }
-        let weights = [(keys, key_room), (values, value_room)].map(|(matrix, room)| {
+        wide_room: &mut [f32],
+        [key_room, value_room]: [&mut [f32]; 2],
+    ) -> Tile {
+        let (keys, values) = match &self.attention.cache {
+            Cache::Plain(cache) => self.matrices(cache, &range),
+            Cache::Halves(cache) => {
+                let (keys, values) = self.matrices(cache, &range);
+                let rooms = wide_room.split_at_mut(keys.shape[0] * range.len());
+                (widened(cpu, keys, rooms.0), widened(cpu, values, rooms.1))
+            }
+        };
+        let queries = self.attention.sizes.queries;
+        let [keys, values] = [(keys, key_room), (values, value_room)].map(|(matrix, room)| {
             let [depth, columns] = matrix.shape;
             let packing = Packing::new(cpu, depth, columns, depth);
             Weights::for_one_use(cpu, &matrix, queries, packing, &mut room[..packing.len()])
         });
-        Tile { range, layout: TileLayout::Weights(weights) }
+        Tile { range, keys, values }
+    }
+
+    fn matrices<'a, T: Copy>(
+        &self,
+        [keys, values]: &[Grid<'a, T>; 2],
+        range: &Range<usize>,
+    ) -> (Matrix<'a, T>, Matrix<'a, T>) {
+        let Self { attention, sequence, first_head: head, .. } = *self;
+        let Sizes { depth, value_depth, .. } = attention.sizes;
+        (
+            keys.matrix([sequence, head, 0, range.start], [depth, range.len()]),
+            values.matrix([sequence, head, range.start, 0], [range.len(), value_depth]),
+        )
     }
 
     /// Adds what a block has mixed from one tile to what it had from the earlier ones.

@@ -1,143 +1,160 @@
-//! The two products of a lone query, as in decoding, on keys and values where they lie.
+//! The two products of the lone queries of a group, on keys and values where they lie.
 //!
-//! Each number is used once, so there is nothing to pack or to block for, and a general product
-//! would take longer to start than a short cache takes to read. A long cache waits for memory, so
-//! distant parts of it are read side by side, which a core does faster than it reads one.
+//! There is nothing to pack or to block for, and a general product would take longer to start than a
+//! short cache takes to read. A long cache waits for memory. So distant parts of it are read side by
+//! side, which a core does faster than it reads one, and every head uses each row while it is near.
 
-use std::array;
-
-use crate::registers::{Registers, dispatch_widest};
-use crate::simd::{inlined, unrolled};
+use crate::registers::{Stored, Widen, dispatch_widest};
+use crate::simd::{array_of, inlined, unrolled};
 use crate::{Cpu, Matrix};
 
-/// Sums at a time, enough to hide the latency of a multiply-add.
-const SUMS: usize = 8;
-/// The parts of the values that are read side by side.
+/// The parts of the keys or values that are read side by side.
 const STREAMS: usize = 8;
+/// Vectors of a head's result that are summed at a time, enough to hide a multiply-add's latency.
+const SUMS: usize = 8;
 
-/// Writes the product of `query` with each row of `keys`.
-pub(super) fn score(cpu: &Cpu, query: &[f32], keys: Matrix<'_>, scores: &mut [f32]) {
-    let keys = Rows::new(keys, [scores.len(), query.len()]);
-    let share = scores.len() / SUMS;
-    let spread = Rows { step: share * keys.step, ..keys };
-    // SAFETY: there is a key as long as the query for each score.
+/// Writes, for each row of `queries`, its product with each row of `keys`.
+pub(super) fn score<T: Stored>(
+    cpu: &Cpu,
+    queries: Matrix<'_>,
+    keys: Matrix<'_, T::Bits>,
+    scores: &mut [f32],
+) {
+    let ([heads, depth], count) = (queries.shape, keys.shape[0]);
+    let (queries, keys) = (Rows::new(queries, depth), Rows::new(keys, depth));
+    assert_eq!(scores.len(), heads * count);
+    let share = count.div_ceil(STREAMS);
+    // SAFETY: the queries and the keys are rows of this depth.
     unsafe {
-        dispatch_widest!(cpu.fitting(query.len()), simd => {
-            for key in 0..share {
-                let firsts = Rows { start: keys.at(key, 0).start, ..spread };
-                let found: [f32; SUMS] = dot_products(simd, query, firsts);
-                unrolled::<SUMS>(inlined!(|stream: usize| scores[key + stream * share] = found[stream]));
-            }
-            for (key, score) in scores.iter_mut().enumerate().skip(share * SUMS) {
-                [*score] = dot_products(simd, query, keys.at(key, 0));
+        dispatch_widest!(cpu.fitting(depth), simd => for first in 0..share {
+            // A stream that has ended repeats the last key.
+            let chosen: [_; STREAMS] =
+                array_of(inlined!(|it: usize| (first + it * share).min(count - 1)));
+            let starts = array_of(inlined!(|it: usize| keys.at(chosen[it], 0)));
+            for (head, scores) in scores.chunks_exact_mut(count).enumerate() {
+                let found = dot_products::<_, T>(simd, queries.at(head, 0), starts, depth);
+                unrolled::<STREAMS>(inlined!(|it: usize| scores[chosen[it]] = found[it]));
             }
         });
     }
 }
 
-/// Writes the sum of the rows of `values`, each times its weight.
-pub(super) fn mix(cpu: &Cpu, weights: &[f32], values: Matrix<'_>, mixed: &mut [f32]) {
-    let values = Rows::new(values, [weights.len(), mixed.len()]);
+/// Writes, for each row of `weights`, the sum of the rows of `values`, each times its weight.
+pub(super) fn mix<T: Stored>(
+    cpu: &Cpu,
+    weights: &[f32],
+    values: Matrix<'_, T::Bits>,
+    mixed: &mut [f32],
+) {
+    let [count, depth] = values.shape;
+    let (values, share) = (Rows::new(values, depth), count.div_ceil(STREAMS));
+    mixed.fill(0.0);
     // SAFETY: there is a row as long as `mixed` for each weight.
     unsafe {
-        dispatch_widest!(cpu.fitting(mixed.len()), simd => {
-            let done = mix_columns::<_, SUMS>(simd, weights, values, mixed, 0);
-            let done = mix_columns::<_, { SUMS / 2 }>(simd, weights, values, mixed, done);
-            mix_columns::<_, 1>(simd, weights, values, mixed, done);
+        dispatch_widest!(cpu.fitting(depth), simd => for first in 0..share {
+            for (weights, mixed) in weights.chunks_exact(count).zip(mixed.chunks_exact_mut(depth)) {
+                let rows = Spaced { values, weights, first, step: share };
+                let done = rows.add::<_, T, SUMS>(simd, mixed, 0);
+                let done = rows.add::<_, T, { SUMS / 2 }>(simd, mixed, done);
+                rows.add::<_, T, 1>(simd, mixed, done);
+            }
         });
     }
 }
 
-/// Contiguous rows, seen from one element.
+/// Contiguous rows that are known to lie inside their slice.
 #[derive(Clone, Copy)]
-struct Rows {
-    start: *const f32,
+struct Rows<T> {
+    start: *const T,
     step: usize,
 }
 
-impl Rows {
-    fn new(matrix: Matrix<'_>, shape @ [rows, columns]: [usize; 2]) -> Self {
-        let [step, column_step] = matrix.strides;
-        assert!(matrix.shape == shape && rows > 0 && column_step == 1);
-        assert!((rows - 1).saturating_mul(step).saturating_add(columns) <= matrix.values.len());
+impl<T> Rows<T> {
+    fn new(matrix: Matrix<'_, T>, len: usize) -> Self {
+        let ([rows, columns], [step, column_step]) = (matrix.shape, matrix.strides);
+        assert!(rows > 0 && columns == len && (column_step == 1 || len <= 1));
+        assert!(
+            len == 0 || (rows - 1).saturating_mul(step).saturating_add(len) <= matrix.values.len()
+        );
         Self { start: matrix.values.as_ptr(), step }
     }
 
     #[inline(always)]
-    fn at(self, row: usize, column: usize) -> Self {
-        Self { start: self.start.wrapping_add(row * self.step + column), ..self }
+    fn at(&self, row: usize, column: usize) -> *const T {
+        self.start.wrapping_add(row * self.step + column)
     }
 }
 
 /// # Safety
-/// `COUNT` keys as long as the query must be readable.
+/// The query and each key must have `depth` readable values.
 #[inline(always)]
-unsafe fn dot_products<S: Registers, const COUNT: usize>(
+unsafe fn dot_products<S: Widen, T: Stored>(
     simd: S,
-    query: &[f32],
-    keys: Rows,
-) -> [f32; COUNT] {
-    let (mut sums, whole) = ([simd.splat(0.0); COUNT], query.len() - query.len() % S::LANES);
-    let starts: [_; COUNT] = array::from_fn(|key| keys.at(key, 0).start);
-    // SAFETY: no load passes the end of the query, or so of a key.
+    query: *const f32,
+    keys: [*const T::Bits; STREAMS],
+    depth: usize,
+) -> [f32; STREAMS] {
+    let (mut sums, whole) = ([simd.splat(0.0); STREAMS], depth - depth % S::LANES);
+    // SAFETY: no load passes the end of the query or of a key.
     let mut step = inlined!(|at: usize, count: usize| unsafe {
-        let part = simd.load_up_to(query.as_ptr().add(at), count);
-        for (sum, key) in sums.iter_mut().zip(starts) {
-            *sum = simd.mul_add(part, simd.load_up_to(key.add(at), count), *sum);
+        let part = simd.load_up_to(query.add(at), count);
+        for (sum, key) in sums.iter_mut().zip(keys) {
+            *sum = simd.mul_add(part, T::load_up_to(simd, key.add(at), count), *sum);
         }
     });
     for vector in 0..whole / S::LANES {
         step(vector * S::LANES, S::LANES);
     }
-    if whole < query.len() {
-        step(whole, query.len() - whole);
+    if whole < depth {
+        step(whole, depth - whole);
     }
-    let mut totals = [0.0; COUNT];
-    unrolled::<COUNT>(inlined!(|key: usize| totals[key] = simd.total(sums[key])));
-    totals
+    array_of(inlined!(|key: usize| simd.total(sums[key])))
 }
 
-/// Mixes the columns from `first` on, `VECTORS` whole vectors at a time, and tells how far that
-/// gets. One vector at a time, it also takes a last part of one.
-///
-/// # Safety
-/// A row as long as `mixed` must be readable for each weight.
-#[inline(always)]
-unsafe fn mix_columns<S: Registers, const VECTORS: usize>(
-    simd: S,
-    weights: &[f32],
-    values: Rows,
-    mixed: &mut [f32],
-    mut first: usize,
-) -> usize {
-    let least = if VECTORS == 1 { 1 } else { VECTORS * S::LANES };
-    while first + least <= mixed.len() {
-        let count = if VECTORS == 1 { mixed.len() - first } else { S::LANES };
-        let mut sums = [simd.splat(0.0); VECTORS];
-        // SAFETY: no access passes the last column.
-        unsafe {
-            let mut add = inlined!(|row: usize| {
-                let (weight, row) = (simd.splat(weights[row]), values.at(row, first).start);
-                for (vector, sum) in sums.iter_mut().enumerate() {
-                    *sum = simd.mul_add(
-                        weight,
-                        simd.load_up_to(row.add(vector * S::LANES), count),
-                        *sum,
-                    );
+/// Every `step`th row of the values, with its weight.
+struct Spaced<'a, T> {
+    values: Rows<T>,
+    weights: &'a [f32],
+    first: usize,
+    step: usize,
+}
+
+impl<B> Spaced<'_, B> {
+    /// Adds to the columns of `mixed` from `column` on, `VECTORS` whole vectors at a time, and tells
+    /// how far that gets. One vector at a time, it also takes a last part of one.
+    ///
+    /// # Safety
+    /// A row as long as `mixed` must be readable for each weight.
+    #[inline(always)]
+    unsafe fn add<S: Widen, T: Stored<Bits = B>, const VECTORS: usize>(
+        &self,
+        simd: S,
+        mixed: &mut [f32],
+        mut column: usize,
+    ) -> usize {
+        let least = if VECTORS == 1 { 1 } else { VECTORS * S::LANES };
+        while column + least <= mixed.len() {
+            let count = if VECTORS == 1 { mixed.len() - column } else { S::LANES };
+            // SAFETY: no access passes the last column.
+            unsafe {
+                let target = mixed.as_mut_ptr().add(column);
+                let mut sums: [_; VECTORS] =
+                    array_of(inlined!(|at| simd.load_up_to(target.add(at * S::LANES), count)));
+                let mut row = self.first;
+                while let Some(&weight) = self.weights.get(row) {
+                    let (weight, start) = (simd.splat(weight), self.values.at(row, column));
+                    for (at, sum) in sums.iter_mut().enumerate() {
+                        let values = T::load_up_to(simd, start.add(at * S::LANES), count);
+                        *sum = simd.mul_add(weight, values, *sum);
+                    }
+                    row += self.step;
                 }
-            });
-            let share = weights.len() / STREAMS;
-            for row in 0..share {
-                unrolled::<STREAMS>(inlined!(|stream: usize| add(row + stream * share)));
+                for (at, sum) in sums.into_iter().enumerate() {
+                    simd.store_up_to(target.add(at * S::LANES), count, sum);
+                }
             }
-            for row in share * STREAMS..weights.len() {
-                add(row);
-            }
-            for (vector, sum) in sums.into_iter().enumerate() {
-                simd.store_up_to(mixed.as_mut_ptr().add(first + vector * S::LANES), count, sum);
-            }
+            column += VECTORS * S::LANES;
         }
-        first += VECTORS * S::LANES;
+        column
     }
-    first
 }

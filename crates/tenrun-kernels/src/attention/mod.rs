@@ -4,9 +4,11 @@
 //! which stays in the L2 cache while every *block* of queries of every head in the group passes it.
 //! A block's scores never leave the L1 cache. Each query keeps its greatest score and its sum of
 //! weights so far, and what it has mixed is scaled down when a later tile has a greater score (the
-//! online softmax). Keys outside a block's band are skipped.
+//! online softmax). Keys outside a block's band are skipped. A single query goes its own way, which is
+//! in `decoding`.
 
 mod block;
+mod decoding;
 mod job;
 mod lone;
 mod masking;
@@ -14,9 +16,10 @@ mod operands;
 mod sight;
 mod softmax;
 
-pub use operands::{Grid, Mask};
+pub use operands::{Cache, Grid, Mask};
 pub use sight::{Band, Sight};
 
+use self::decoding::Decoding;
 use self::job::{Job, Tiling};
 use crate::Cpu;
 use crate::gemm::Product;
@@ -73,10 +76,8 @@ pub struct Attention<'a, T> {
     pub sizes: Sizes,
     /// A contiguous row for each query.
     pub queries: Grid<'a, T>,
-    /// A column for each key.
-    pub keys: Grid<'a, T>,
-    /// A row for each value.
-    pub values: Grid<'a, T>,
+    /// The keys and the values.
+    pub cache: Cache<'a, T>,
     /// Multiplies the scores.
     pub scale: T,
     /// Turns a score `x` into `softcap · tanh(x / softcap)`.
@@ -124,6 +125,9 @@ impl<T: Copy> Attention<'_, T> {
 impl Attention<'_, f32> {
     /// How many values of scratch [`Attention::run`] needs. Saturates on overflow.
     pub fn scratch_len(&self, cpu: &Cpu) -> usize {
+        if let Some(decoding) = Decoding::of(self) {
+            return decoding.scratch_len(cpu);
+        }
         let tiling = Tiling::new(cpu, self);
         tiling.room().saturating_mul(if self.parts(cpu, &tiling).is_some() {
             cpu.threads()
@@ -141,6 +145,9 @@ impl Attention<'_, f32> {
         assert!(keys > 0 && output.len() == volume(&[batch, queries, heads, value_depth]));
         if output.is_empty() {
             return;
+        }
+        if let Some(decoding) = Decoding::of(self) {
+            return decoding.run(cpu, scratch, output);
         }
         let (tiling, output) = (Tiling::new(cpu, self), SharedSlice::new(output));
         let (shared_out, groups) = (self.parts(cpu, &tiling), heads / tiling.group);
@@ -165,6 +172,14 @@ impl Attention<'_, f32> {
         } else {
             (0..jobs).for_each(|index| run_job(cpu, index, scratch));
         }
+    }
+
+    /// The heads in a group.
+    fn group(&self) -> usize {
+        let (heads, sharing) = (self.sizes.heads, self.cache.sharing(self.sizes.heads));
+        let least = sharing[0].min(sharing[1]).max(1);
+        let divides = sharing.into_iter().chain([heads]).all(|it| it.is_multiple_of(least));
+        if divides { least } else { 1 }
     }
 
     fn cost(&self) -> usize {

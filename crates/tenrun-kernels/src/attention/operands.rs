@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::Matrix;
+use crate::registers::{F16, Stored, dispatch_widest};
+use crate::{Cpu, Matrix};
 
 /// A matrix for each head of each sequence.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +14,32 @@ pub struct Grid<'a, T> {
     pub strides: [usize; 4],
     /// How many heads in a row take each of its own. At least one.
     pub repeats: usize,
+}
+
+/// The keys, with a column for each, and then the values, with a row for each.
+#[derive(Clone, Copy, Debug)]
+pub enum Cache<'a, T> {
+    /// In the type of the queries.
+    Plain([Grid<'a, T>; 2]),
+    /// The bits of `float16`. In each grid, the rows or the columns must be contiguous.
+    Halves([Grid<'a, u16>; 2]),
+}
+
+impl<T: Copy> Cache<'_, T> {
+    pub(super) fn strides(&self) -> [[usize; 4]; 2] {
+        match self {
+            Self::Plain(grids) => grids.map(|it| it.strides),
+            Self::Halves(grids) => grids.map(|it| it.strides),
+        }
+    }
+
+    /// How many of `heads` in a row have the same keys, and how many the same values.
+    pub(super) fn sharing(&self, heads: usize) -> [usize; 2] {
+        match self {
+            Self::Plain(grids) => grids.map(|it| it.sharing(heads)),
+            Self::Halves(grids) => grids.map(|it| it.sharing(heads)),
+        }
+    }
 }
 
 /// Changes scores before the softmax.
@@ -54,8 +81,7 @@ impl<'a, T: Copy> Grid<'a, T> {
         }
     }
 
-    /// How many of `heads` in a row have the same matrix.
-    pub(super) fn sharing(&self, heads: usize) -> usize {
+    fn sharing(&self, heads: usize) -> usize {
         if self.strides[1] == 0 { heads } else { self.repeats }
     }
 
@@ -66,13 +92,36 @@ impl<'a, T: Copy> Grid<'a, T> {
         let head = if self.repeats == 1 { head } else { head / self.repeats };
         sequence * steps[0] + head * steps[1] + row * steps[2] + column * steps[3]
     }
-}
 
-impl<'a> Grid<'a, f32> {
     /// The part of a head's matrix that has this `shape`, and its first element at `corner`.
     #[inline(always)]
-    pub(super) fn matrix(&self, corner: [usize; 4], shape: [usize; 2]) -> Matrix<'a> {
+    pub(super) fn matrix(&self, corner: [usize; 4], shape: [usize; 2]) -> Matrix<'a, T> {
         let values = self.values.get(self.offset(corner)..).unwrap_or_default();
         Matrix { values, shape, strides: [self.strides[2], self.strides[3]] }
     }
+
+    /// The first rows of the heads from `head` on, as one matrix. No head may be repeated.
+    pub(super) fn across_heads(
+        &self,
+        [sequence, head]: [usize; 2],
+        shape: [usize; 2],
+    ) -> Matrix<'a, T> {
+        assert_eq!(self.repeats, 1);
+        let strides = [self.strides[1], self.strides[3]];
+        Matrix { strides, ..self.matrix([sequence, head, 0, 0], shape) }
+    }
+}
+
+/// Copies a matrix of `float16` into `room`, as `f32`.
+pub(super) fn widened<'a>(cpu: &Cpu, matrix: Matrix<'_, u16>, room: &'a mut [f32]) -> Matrix<'a> {
+    let ([rows, columns], [step, column_step]) = (matrix.shape, matrix.strides);
+    if column_step != 1 && columns > 1 {
+        assert!(step == 1 || rows <= 1, "neither rows nor columns are contiguous");
+        return widened(cpu, matrix.transposed(), room).transposed();
+    }
+    let room = &mut room[..rows * columns];
+    dispatch_widest!(cpu, simd => for (row, target) in room.chunks_mut(columns.max(1)).enumerate() {
+        F16::widen(simd, &matrix.values[row * step..][..columns], target);
+    });
+    Matrix::row_major(room, rows, columns)
 }

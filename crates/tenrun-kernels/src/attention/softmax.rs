@@ -151,6 +151,15 @@ impl Block<'_> {
     }
 }
 
+/// Turns finished scores into weights that take no account of other keys, and gives the top score
+/// and the sum of the weights.
+pub(super) fn weigh_alone(cpu: &Cpu, scores: &mut [f32]) -> (f32, f32) {
+    dispatch!(cpu, simd => {
+        let top = scale_and_add(simd, scores, 1.0, &[0.0], true);
+        (top, exponentiate(simd, scores, if top == f32::NEG_INFINITY { 0.0 } else { top }))
+    })
+}
+
 /// Turns each score into `score · scale + addend`, and gives the greatest.
 #[inline(always)]
 fn scale_and_add<S: Lanes>(

@@ -11,12 +11,12 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x32, u32x16};
 
-use super::rounded::{QUADS, RUN_LEN, Run, round};
-use super::{BlockedMatrix, PANEL, PanelLine, SharedOutput, read_ahead};
+use super::rounded::{QUADS, Run, round};
+use super::{BlockedProduct, PANEL, PanelLine, panel_count, read_ahead, split};
+use crate::Cpu;
 use crate::integer::lanes::{Integers, Sums};
-use crate::simd::{dispatch, inlined, unrolled};
+use crate::simd::{array_of, dispatch, inlined, unrolled};
 use crate::wide::{Wide, WideLanes};
-use crate::{Cpu, Isa};
 
 const TILE_ROWS: usize = 4;
 /// One row waits for memory, and a core reads several distant streams faster than it reads one.
@@ -24,100 +24,144 @@ const STREAMS: usize = 4;
 /// Rows that stay in the L2 cache while the panels pass them.
 const BAND_ROWS: usize = 64;
 
-pub(super) fn suits(matrix: &BlockedMatrix, cpu: &Cpu) -> bool {
-    // AVX2's product of bytes overflows with levels of 8 bits, and the ways round that lose to `f32`.
-    let is_faster = matrix.bits < 8 || !matches!(cpu.isa(), Isa::Avx2 | Isa::Skylake);
-    matrix.may_round_left && matrix.block_len >= RUN_LEN && is_faster
-}
-
 pub(super) fn multiply(
-    matrix: &BlockedMatrix,
     cpu: &Cpu,
     left: &[f32],
-    lines: &[PanelLine],
+    products: &[BlockedProduct<'_>],
     scratch: &mut [f32],
-    output: &mut [f32],
 ) {
-    let (rows, panels) = (left.len() / matrix.depth, matrix.columns.div_ceil(PANEL));
-    let runs = round(matrix, cpu, left, scratch);
-    let job = Job { matrix, runs, lines, output: SharedOutput::new(output, matrix.columns) };
-    let cost = rows.clamp(4, BAND_ROWS) * matrix.depth * PANEL / 16;
-    cpu.for_each_range(rows.div_ceil(BAND_ROWS) * panels, cost, &|units| {
-        // SAFETY: each unit has its own rows of its panel, and the ranges of units are disjoint.
-        unsafe {
-            match (rows, matrix.bits) {
-                (1, 8) => job.stream::<8>(cpu, units),
-                (1, _) => job.stream::<4>(cpu, units),
-                (_, 8) => job.in_tiles::<8>(cpu, rows, units),
-                _ => job.in_tiles::<4>(cpu, rows, units),
+    let (matrix, rows) = (&products[0].layout.matrix, products[0].rows);
+    let (runs, panels) = (round(matrix, cpu, left, scratch), panel_count(products));
+    let work = |rows: Range<usize>, panels: Range<usize>| {
+        for (product, panels) in split(products, panels) {
+            let (job, rows) = (Job { product, runs }, rows.clone());
+            // SAFETY: no two calls of `work` have a row of a panel in common.
+            unsafe {
+                match (product.rows, matrix.bits) {
+                    (1, 8) => job.stream::<8>(cpu, panels.clone()),
+                    (1, _) => job.stream::<4>(cpu, panels.clone()),
+                    (_, 8) => job.in_tiles::<8>(cpu, rows.clone(), panels.clone()),
+                    _ => job.in_tiles::<4>(cpu, rows.clone(), panels.clone()),
+                }
+                product.finish(cpu, rows, panels);
             }
+        }
+    };
+    let cost = rows.clamp(4, BAND_ROWS) * matrix.depth * PANEL / 16;
+    if rows == 1 {
+        return cpu.for_each_long_range(panels, cost, &|panels| work(0..1, panels));
+    }
+    // A unit is one panel of one band of rows.
+    cpu.for_each_range(rows.div_ceil(BAND_ROWS) * panels, cost, &|units| {
+        for band in units.start / panels..units.end.div_ceil(panels) {
+            let own = |unit: usize| unit.saturating_sub(band * panels).min(panels);
+            work(
+                band * BAND_ROWS..rows.min((band + 1) * BAND_ROWS),
+                own(units.start)..own(units.end),
+            );
         }
     });
 }
 
-struct Job<'a> {
-    matrix: &'a BlockedMatrix,
-    runs: &'a [Run],
-    lines: &'a [PanelLine],
-    output: SharedOutput<'a>,
+/// How bytes are multiplied and summed.
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    /// Pairs of products, summed in 16 bits through a whole run. That suits levels of 4 bits.
+    Pairs,
+    /// Pairs again, which hold levels of 8 bits once they are centred, and have given their signs to
+    /// the bytes that they meet.
+    CentredPairs,
+    /// Four products at a time.
+    Quads,
+    /// The same in one instruction of AVX-VNNI.
+    UnsignedQuads,
+    /// The same in one of ARM's, which takes centred levels.
+    SignedQuads,
 }
 
-/// In these methods, levels are stored in `BITS` bits. That is also how many lines a run meets.
-impl Job<'_> {
-    /// Multiplies the only row by some panels.
-    ///
-    /// # Safety
-    /// No other thread may write these panels.
-    unsafe fn stream<const BITS: usize>(&self, cpu: &Cpu, panels: Range<usize>) {
-        let share = panels.len() / STREAMS;
-        // SAFETY: the tiles lie in these panels.
-        unsafe {
-            for panel in panels.start..panels.start + share {
-                self.tile::<BITS, 1, STREAMS>(cpu, 0, from_fn(|stream| panel + stream * share));
-            }
-            for panel in panels.start + share * STREAMS..panels.end {
-                self.tile::<BITS, 1, 1>(cpu, 0, [panel]);
-            }
+impl Method {
+    /// The best with this architecture's [extension](crate::isa::Extension).
+    const EXTENDED: Self =
+        if cfg!(target_arch = "aarch64") { Self::SignedQuads } else { Self::UnsignedQuads };
+
+    /// The best without it.
+    #[inline(always)]
+    fn basic<S: Integers>(_: S, bits: usize) -> Self {
+        match (S::PREFERS_PAIRS, bits) {
+            (true, 8) => Self::CentredPairs,
+            (true, _) => Self::Pairs,
+            (false, _) => Self::Quads,
         }
     }
 
-    /// A unit is one panel of one band of rows.
-    ///
-    /// # Safety
-    /// No other thread may write these units.
-    unsafe fn in_tiles<const BITS: usize>(&self, cpu: &Cpu, rows: usize, units: Range<usize>) {
+    /// Whether levels count as 128 less.
+    #[inline(always)]
+    fn centres(self, bits: usize) -> bool {
+        bits == 8 && matches!(self, Self::CentredPairs | Self::SignedQuads)
+    }
+}
+
+struct Job<'a> {
+    product: &'a BlockedProduct<'a>,
+    runs: &'a [Run],
+}
+
+/// In these methods, levels are stored in `BITS` bits. That is also how many lines a run meets.
+///
+/// They need the rows and panels that they are given to exist, and no other thread to write those.
+impl Job<'_> {
+    /// Multiplies the only row by some panels.
+    unsafe fn stream<const BITS: usize>(&self, cpu: &Cpu, panels: Range<usize>) {
+        let share = panels.len().div_ceil(STREAMS);
+        for panel in panels.start..panels.start + share {
+            // A stream that has ended repeats the last panel, which is in the cache.
+            let streams = from_fn(|stream| (panel + stream * share).min(panels.end - 1));
+            // SAFETY: the tile lies in these panels.
+            unsafe { self.tile::<BITS, 1, STREAMS>(cpu, 0, streams) };
+        }
+    }
+
+    unsafe fn in_tiles<const BITS: usize>(
+        &self,
+        cpu: &Cpu,
+        rows: Range<usize>,
+        panels: Range<usize>,
+    ) {
         let tiles = [
             Self::tile::<BITS, 1, 1>,
             Self::tile::<BITS, 2, 1>,
             Self::tile::<BITS, 3, 1>,
             Self::tile::<BITS, TILE_ROWS, 1>,
         ];
-        let panels = self.matrix.columns.div_ceil(PANEL);
-        for unit in units {
-            let (first, panel) = (unit / panels * BAND_ROWS, unit % panels);
-            let end = rows.min(first + BAND_ROWS);
-            for row in (first..end).step_by(TILE_ROWS) {
-                // SAFETY: the tile lies in this unit.
-                unsafe { tiles[TILE_ROWS.min(end - row) - 1](self, cpu, row, [panel]) };
+        for panel in panels {
+            for row in rows.clone().step_by(TILE_ROWS) {
+                // SAFETY: the tile lies in these rows and panels.
+                unsafe { tiles[TILE_ROWS.min(rows.end - row) - 1](self, cpu, row, [panel]) };
             }
         }
     }
 
-    /// # Safety
-    /// No other thread may write these rows of these panels.
     unsafe fn tile<const BITS: usize, const ROWS: usize, const PANELS: usize>(
         &self,
         cpu: &Cpu,
         first: usize,
         panels: [usize; PANELS],
     ) {
-        let totals =
-            dispatch!(cpu, simd => self.totals::<_, BITS, ROWS, PANELS>(simd, first, panels));
-        for (panel, totals) in panels.into_iter().zip(&totals) {
-            for (row, totals) in (first..).zip(totals) {
-                // SAFETY: the caller gave this thread these rows of this panel.
-                unsafe { self.output.put(row, panel, totals) };
-            }
+        // SAFETY: the caller gave this thread these rows of these panels.
+        unsafe {
+            dispatch!(cpu, simd => {
+                // With a constant method, each loop holds only its own instructions.
+                let totals = inlined!(|it| self.totals::<_, BITS, ROWS, PANELS>(simd, it, first, panels));
+                let totals = match simd.has_signed_quads() || simd.has_unsigned_quads() {
+                    true => totals(Method::EXTENDED),
+                    false => totals(Method::basic(simd, BITS)),
+                };
+                for (panel, totals) in panels.into_iter().zip(totals) {
+                    for (row, totals) in (first..).zip(totals) {
+                        self.product.put(simd, row, panel, totals);
+                    }
+                }
+            });
         }
     }
 
@@ -125,67 +169,74 @@ impl Job<'_> {
     fn totals<S: Integers, const BITS: usize, const ROWS: usize, const PANELS: usize>(
         &self,
         simd: S,
+        method: Method,
         first: usize,
         panels: [usize; PANELS],
-    ) -> [[[f32; PANEL]; ROWS]; PANELS] {
-        let Self { matrix, runs, lines, .. } = *self;
-        let (count, has_signed_quads) = (matrix.runs(), simd.has_signed_quads());
-        let rows: [_; ROWS] = from_fn(|row| &runs[(first + row) * count..][..count]);
-        let mut panels = panels.map(inlined!(|panel| matrix.blocks_of(lines, panel)));
+    ) -> [[Wide<S>; ROWS]; PANELS] {
+        let (layout, packed) = (*self.product.layout, self.product.packed);
+        let count = layout.matrix.runs();
+        let rows: [_; ROWS] =
+            array_of(inlined!(|row| &self.runs[(first + row) * count..][..count]));
+        let panels: [_; PANELS] = array_of(inlined!(|at: usize| layout.panel(packed, panels[at])));
         let mut totals = [[simd.wide(0.0); ROWS]; PANELS];
-        for start in (0..count).step_by(matrix.block_len / RUN_LEN) {
-            for (blocks, totals) in panels.iter_mut().zip(&mut totals) {
-                let block = blocks.next().expect("a row has as many blocks as a panel");
-                let scales = Wide::simd_from(simd, *block.scales);
-                let mut zero_points = Wide::simd_from(simd, *block.zero_points);
-                if has_signed_quads && BITS == 8 {
+        #[expect(clippy::needless_range_loop, reason = "it indexes each of the rows")]
+        for at in 0..count {
+            let runs: [_; ROWS] = array_of(inlined!(|row: usize| &rows[row][at]));
+            unrolled::<PANELS>(inlined!(|panel: usize| {
+                // SAFETY: a panel has lines for each run of a row, and a run meets `BITS` of them.
+                let (header, words) = unsafe { layout.run::<BITS>(panels[panel], at) };
+                if PANELS == 1 {
+                    words.iter().for_each(read_ahead);
+                }
+                let sums = run_sums(simd, method, words, runs);
+                let [scales, mut zero_points] = layout.read_header(simd, header);
+                if method.centres(BITS) {
                     zero_points -= 128.0;
                 }
-                for (at, words) in (start..).zip(block.words.as_chunks::<BITS>().0) {
-                    let runs: [_; ROWS] = from_fn(inlined!(|row: usize| &rows[row][at]));
-                    if PANELS == 1 {
-                        words.iter().for_each(read_ahead);
-                    }
-                    let sums = run_sums(simd, has_signed_quads, words, runs);
-                    unrolled::<ROWS>(inlined!(|row: usize| {
-                        let sum =
-                            zero_points.mul_add(-runs[row].sum, sums[row].to_float::<Wide<_>>());
-                        totals[row] = sum.mul_add(scales * runs[row].scale, totals[row]);
-                    }));
-                }
-            }
+                unrolled::<ROWS>(inlined!(|row: usize| {
+                    let (total, run) = (&mut totals[panel][row], runs[row]);
+                    let sum = zero_points.mul_add(-run.sum, sums[row].to_float::<Wide<_>>());
+                    *total = sum.mul_add(scales * run.scale, *total);
+                }));
+            }));
         }
-        totals.map(inlined!(|rows: [Wide<S>; ROWS]| rows.map(inlined!(|it: Wide<S>| it.into()))))
+        totals
     }
 }
 
-/// For each run, the sum of its products with each column. With signed quads, levels of 8 bits
-/// count as 128 less.
+/// For each run, the sum of its products with each column.
 #[inline(always)]
 fn run_sums<S: Integers, const BITS: usize, const ROWS: usize>(
     simd: S,
-    has_signed_quads: bool,
+    method: Method,
     words: &[PanelLine; BITS],
     runs: [&Run; ROWS],
 ) -> [Sums<S>; ROWS] {
-    if S::PREFERS_PAIRS && BITS == 4 {
+    let ones = i16x32::splat(simd, 1);
+    if method == Method::Pairs {
         // Each sum of 16 bits has 16 products of at most 15 × 127, so it fits.
         let mut pairs = [i16x32::splat(simd, 0); ROWS];
         let add = inlined!(|row: usize, levels, bytes| {
             pairs[row] = simd.pin(pairs[row] + simd.dot_bytes(levels, bytes));
         });
         for_each_quad(simd, words, runs, add);
-        return pairs
-            .map(inlined!(|it: i16x32<S>| it.pairwise_dot_product(i16x32::splat(simd, 1))));
+        return array_of(inlined!(|row: usize| pairs[row].pairwise_dot_product(ones)));
     }
     let mut sums = [Sums::splat(simd, 0); ROWS];
+    let flip = if method.centres(BITS) { 0x8080_u16 as i16 } else { 0 };
     let add = inlined!(|row: usize, levels: i16x32<S>, bytes| {
-        sums[row] = if has_signed_quads {
-            let flip = if BITS == 8 { 0x8080_u16 as i16 } else { 0 };
-            // SAFETY: the caller asked the CPU.
-            unsafe { simd.add_signed_quads(sums[row], levels ^ flip, bytes) }
-        } else {
-            simd.add_quads(sums[row], levels, bytes)
+        let (sum, levels) = (sums[row], levels ^ flip);
+        // SAFETY: a method that needs an extension is chosen only where the CPU has it.
+        sums[row] = unsafe {
+            match method {
+                Method::SignedQuads => simd.add_signed_quads(sum, levels, bytes),
+                Method::UnsignedQuads => simd.add_unsigned_quads(sum, levels, bytes),
+                // A pair is at most 2 × 128 × 127, so it fits.
+                Method::CentredPairs => {
+                    simd.pin(sum + simd.dot_signed_bytes(levels, bytes).pairwise_dot_product(ones))
+                }
+                _ => simd.add_quads(sum, levels, bytes),
+            }
         };
     });
     for_each_quad(simd, words, runs, add);

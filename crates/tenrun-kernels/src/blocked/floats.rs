@@ -6,12 +6,11 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16, u32x16};
 
-use super::{BlockedMatrix, PANEL, PanelLine, SharedOutput, read_ahead};
-use crate::epilogue::Sink;
+use super::{BlockedMatrix, BlockedProduct, PANEL, panel_count, read_ahead, split};
+use crate::Cpu;
 use crate::gemm::{Operands, Packing, Product};
 use crate::simd::dispatch;
 use crate::walk::volume;
-use crate::{Cpu, Epilogue};
 
 const MOST_STREAMED_ROWS: usize = 2;
 /// The numbers that come before a prepared block of the row: its sum, and that of its squares.
@@ -25,16 +24,14 @@ pub(super) fn scratch_len(matrix: &BlockedMatrix, cpu: &Cpu, rows: usize) -> usi
 }
 
 pub(super) fn multiply(
-    matrix: &BlockedMatrix,
     cpu: &Cpu,
     left: &[f32],
-    lines: &[PanelLine],
+    products: &[BlockedProduct<'_>],
     scratch: &mut [f32],
-    output: &mut [f32],
 ) {
-    match left.len() / matrix.depth {
-        ..=MOST_STREAMED_ROWS => streamed(matrix, cpu, left, lines, scratch, output),
-        _ => in_bands(matrix, cpu, left, lines, scratch, output),
+    match products[0].rows {
+        ..=MOST_STREAMED_ROWS => streamed(cpu, left, products, scratch),
+        _ => products.iter().for_each(|product| in_bands(cpu, left, product, scratch)),
     }
 }
 
@@ -52,14 +49,8 @@ fn level<S: Simd, const COUNT: usize>(simd: S, words: u32x16<S>, place: usize) -
     masked.bitcast::<i32x16<S>>().to_float()
 }
 
-fn streamed(
-    matrix: &BlockedMatrix,
-    cpu: &Cpu,
-    left: &[f32],
-    lines: &[PanelLine],
-    scratch: &mut [f32],
-    output: &mut [f32],
-) {
+fn streamed(cpu: &Cpu, left: &[f32], products: &[BlockedProduct<'_>], scratch: &mut [f32]) {
+    let matrix = &products[0].layout.matrix;
     let (count, room) = (matrix.levels_per_word(), SUMMARY + matrix.block_len);
     let shrinks: [f32; 8] =
         std::array::from_fn(|place| magnification(place % count, count).recip());
@@ -73,18 +64,25 @@ fn streamed(
             each.for_each(|((factor, value), by)| *factor = value * by);
         }
     }
-    let output = SharedOutput::new(output, matrix.columns);
     let cost = scratch.len() * PANEL / 2;
-    cpu.for_each_range(matrix.columns.div_ceil(PANEL), cost, &|panels| {
-        for panel in panels {
-            for (row, prepared) in scratch.chunks(matrix.blocks() * room).enumerate() {
-                let sums = dispatch!(cpu, simd => match count {
-                    8 => row_times_panel::<_, 8>(simd, matrix, prepared, lines, panel),
-                    _ => row_times_panel::<_, 4>(simd, matrix, prepared, lines, panel),
-                });
-                // SAFETY: the ranges of panels are disjoint.
-                unsafe { output.put(row, panel, &sums) };
+    cpu.for_each_range(panel_count(products), cost, &|panels| {
+        for (product, panels) in split(products, panels) {
+            for panel in panels.clone() {
+                for (row, prepared) in scratch.chunks(matrix.blocks() * room).enumerate() {
+                    // SAFETY: the ranges of panels are disjoint.
+                    unsafe {
+                        dispatch!(cpu, simd => {
+                            let sums = match count {
+                                8 => row_times_panel::<_, 8>(simd, prepared, product, panel),
+                                _ => row_times_panel::<_, 4>(simd, prepared, product, panel),
+                            };
+                            product.put(simd, row, panel, sums.simd_into(simd));
+                        });
+                    }
+                }
             }
+            // SAFETY: the ranges of panels are disjoint.
+            unsafe { product.finish(cpu, 0..product.rows, panels) };
         }
     });
 }
@@ -97,36 +95,35 @@ fn streamed(
 #[inline(always)]
 fn row_times_panel<S: Simd, const COUNT: usize>(
     simd: S,
-    matrix: &BlockedMatrix,
     prepared: &[f32],
-    lines: &[PanelLine],
+    product: &BlockedProduct<'_>,
     panel: usize,
 ) -> [f32; PANEL] {
     const MOST_CANCELLATION: f32 = 1024.0;
-    let [sums, taken] = sum_blocks::<S, COUNT, false>(simd, matrix, prepared, lines, panel);
+    let [sums, taken] = sum_blocks::<S, COUNT, false>(simd, prepared, product, panel);
     let is_sound = |(sum, taken): (&f32, f32)| (sum * MOST_CANCELLATION).powi(2) - taken >= 0.0;
     if sums.iter().zip(taken).all(is_sound) {
         return sums;
     }
-    sum_blocks::<S, COUNT, true>(simd, matrix, prepared, lines, panel)[0]
+    sum_blocks::<S, COUNT, true>(simd, prepared, product, panel)[0]
 }
 
 /// Each column's sum, and that of the squares of what its zero points take off.
 #[inline(always)]
 fn sum_blocks<S: Simd, const COUNT: usize, const CENTRES_LEVELS: bool>(
     simd: S,
-    matrix: &BlockedMatrix,
     prepared: &[f32],
-    lines: &[PanelLine],
+    product: &BlockedProduct<'_>,
     panel: usize,
 ) -> [[f32; PANEL]; 2] {
     let zero = f32x16::splat(simd, 0.0);
     let (mut total, mut taken) = (zero, zero);
-    let prepared = prepared.chunks_exact(SUMMARY + matrix.block_len);
-    for (block, prepared) in matrix.blocks_of(lines, panel).zip(prepared) {
-        let zero_points = f32x16::simd_from(simd, *block.zero_points);
+    let BlockedProduct { layout, packed, .. } = *product;
+    let prepared = prepared.chunks_exact(SUMMARY + layout.matrix.block_len);
+    for ((header, lines), prepared) in layout.blocks(layout.panel(packed, panel)).zip(prepared) {
+        let [scales, zero_points] = layout.read_header(simd, header);
         let mut sums = [if CENTRES_LEVELS { zero } else { zero_points * -prepared[0] }, zero];
-        for (line, factors) in block.words.iter().zip(prepared[SUMMARY..].as_chunks::<COUNT>().0) {
+        for (line, factors) in lines.iter().zip(prepared[SUMMARY..].as_chunks::<COUNT>().0) {
             read_ahead(line);
             let words = u32x16::simd_from(simd, *line);
             for (place, &factor) in factors.iter().enumerate() {
@@ -137,9 +134,8 @@ fn sum_blocks<S: Simd, const COUNT: usize, const CENTRES_LEVELS: bool>(
                 sums[place % 2] = levels.mul_add(f32x16::splat(simd, factor), sums[place % 2]);
             }
         }
-        let scales = f32x16::simd_from(simd, *block.scales);
         total = (sums[0] + sums[1]).mul_add(scales, total);
-        let offsets = f32x16::simd_from(simd, *block.zero_points) * scales;
+        let offsets = zero_points * scales;
         taken = (offsets * offsets).mul_add(f32x16::splat(simd, prepared[1]), taken);
     }
     [total.into(), taken.into()]
@@ -151,16 +147,9 @@ fn band_width(matrix: &BlockedMatrix) -> usize {
     (32 * 1024 / matrix.depth).clamp(1, 256).next_multiple_of(64)
 }
 
-fn in_bands(
-    matrix: &BlockedMatrix,
-    cpu: &Cpu,
-    left: &[f32],
-    lines: &[PanelLine],
-    scratch: &mut [f32],
-    output: &mut [f32],
-) {
+fn in_bands(cpu: &Cpu, left: &[f32], product: &BlockedProduct<'_>, scratch: &mut [f32]) {
+    let (matrix, rows, sink) = (&product.layout.matrix, product.rows, product.sink);
     let (depth, columns, band) = (matrix.depth, matrix.columns, band_width(matrix));
-    let (rows, sink) = (left.len() / depth, Sink::new(output, columns, &Epilogue::default()));
     let cost = Product::plain(rows, depth, depth, band).cost();
     cpu.for_each_job(
         columns.div_ceil(band),
@@ -174,8 +163,8 @@ fn in_bands(
                 let (panel, width) = ((first + offset) / PANEL, packing.width());
                 let target = &mut scratch[offset / width * width * depth + offset % width..];
                 dispatch!(cpu, simd => match matrix.levels_per_word() {
-                    8 => expand::<_, 8>(simd, matrix, lines, panel, width, target),
-                    _ => expand::<_, 4>(simd, matrix, lines, panel, width, target),
+                    8 => expand::<_, 8>(simd, product, panel, width, target),
+                    _ => expand::<_, 4>(simd, product, panel, width, target),
                 });
             }
             let weights = packing.weights(&scratch[..packing.len()], 1);
@@ -190,18 +179,18 @@ fn in_bands(
 #[inline(always)]
 fn expand<S: Simd, const COUNT: usize>(
     simd: S,
-    matrix: &BlockedMatrix,
-    lines: &[PanelLine],
+    product: &BlockedProduct<'_>,
     panel: usize,
     width: usize,
     target: &mut [f32],
 ) {
-    let (part_len, depth) = (PANEL.min(2 * <S::f32s as SimdBase<S>>::LEN), matrix.depth);
+    let BlockedProduct { layout, packed, .. } = *product;
+    let (part_len, depth) = (PANEL.min(2 * <S::f32s as SimdBase<S>>::LEN), layout.matrix.depth);
     let mut row = 0;
-    for block in matrix.blocks_of(lines, panel) {
-        let scales = f32x16::simd_from(simd, *block.scales);
-        let offsets = -f32x16::simd_from(simd, *block.zero_points);
-        for line in block.words {
+    for (header, lines) in layout.blocks(layout.panel(packed, panel)) {
+        let [scales, zero_points] = layout.read_header(simd, header);
+        let offsets = -zero_points;
+        for line in lines {
             read_ahead(line);
             let words = u32x16::simd_from(simd, *line);
             for place in 0..COUNT {

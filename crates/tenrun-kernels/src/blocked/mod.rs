@@ -5,10 +5,10 @@
 //! bits, are read once from start to end, and are unpacked in registers.
 //!
 //! Columns are packed in panels of sixteen. A *line* is one 32-bit word for each column of a panel,
-//! which makes one cache line. For each block, a panel has:
+//! which makes 64 bytes. For each block, a panel has:
 //!
 //! ```text
-//! a line of scales | a line of zero points, if there are any | lines of levels
+//! sixteen scales | sixteen zero points, if there are any | lines of levels
 //! ```
 //!
 //! A word of levels holds the next 8 of its column, or the next 4 if they have 8 bits, with the first
@@ -16,10 +16,19 @@
 
 mod bytes;
 mod floats;
+mod header;
+mod layout;
 mod rounded;
 
-use crate::Cpu;
+use std::ops::Range;
+
+pub use layout::BlockedLayout;
+
+use crate::epilogue::Sink;
+use crate::simd::Lanes;
 use crate::walk::volume;
+use crate::wide::Wide;
+use crate::{Cpu, Epilogue};
 
 /// The columns in a panel.
 const PANEL: usize = 16;
@@ -46,112 +55,31 @@ pub struct BlockedMatrix {
     pub may_round_left: bool,
 }
 
-/// One block of a panel.
-struct Block<'a> {
-    scales: &'a [f32; PANEL],
-    zero_points: &'a [f32; PANEL],
-    words: &'a [PanelLine],
-}
-
 impl BlockedMatrix {
     /// The blocks in a column. The last is filled up.
     pub fn blocks(&self) -> usize {
         self.depth.div_ceil(self.block_len)
     }
 
-    /// How many words [`pack`](Self::pack) makes.
-    pub fn packed_len(&self) -> usize {
-        volume(&[self.columns.div_ceil(PANEL), self.panel_lines(), PANEL])
-    }
-
-    /// Lays the matrix out. Each slice has one column after another, and each byte its first level
-    /// lowest. `zero_points` is read only if the matrix has them.
-    ///
-    /// # Panics
-    /// If a slice does not fit the sizes.
-    pub fn pack(
-        &self,
-        cpu: &Cpu,
-        levels: &[u8],
-        scales: &[f32],
-        zero_points: &[f32],
-        packed: &mut [u32],
-    ) {
-        assert_eq!(packed.len(), self.packed_len());
-        let (blocks, block_bytes) = (self.blocks(), self.block_len * self.bits / 8);
-        let lines = packed.as_chunks_mut::<PANEL>().0;
-        cpu.for_each_chunk(
-            lines,
-            self.block_lines(),
-            self.block_lines() * PANEL,
-            |first, lines| {
-                for (index, lines) in (first..).zip(lines.chunks_exact_mut(self.block_lines())) {
-                    let (start, block) = (index / blocks * PANEL, index % blocks);
-                    lines.fill([0; PANEL]);
-                    for (lane, column) in (start..self.columns.min(start + PANEL)).enumerate() {
-                        let at = column * blocks + block;
-                        lines[0][lane] = scales[at].to_bits();
-                        if self.has_zero_points {
-                            let shift = if self.is_signed { 128.0 } else { 0.0 };
-                            lines[1][lane] = (zero_points[at] + shift).to_bits();
-                        }
-                        let bytes = &levels[at * block_bytes..][..block_bytes];
-                        self.pack_levels(bytes, &mut lines[self.header_lines()..], lane);
-                    }
-                }
-            },
-        );
-    }
-
-    fn pack_levels(&self, bytes: &[u8], lines: &mut [PanelLine], lane: usize) {
-        if self.bits == 2 {
-            for (line, &pair) in lines.iter_mut().zip(bytes.as_chunks().0) {
-                let narrow = u32::from(u16::from_le_bytes(pair));
-                line[lane] = (0..8).map(|at| (narrow >> (2 * at) & 3) << (4 * at)).sum();
-            }
-        } else {
-            // Flipping the top bit adds 128 to a signed level.
-            let flip = if self.is_signed { 0x8080_8080 } else { 0 };
-            for (line, &word) in lines.iter_mut().zip(bytes.as_chunks().0) {
-                line[lane] = u32::from_le_bytes(word) ^ flip;
-            }
-        }
+    /// Whether the two can be in one call of [`multiply_blocked`].
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        Self { columns: other.columns, ..*self } == *other
     }
 
     /// How many values of scratch a product with so many `rows` needs. Saturates on overflow.
     pub fn scratch_len(&self, cpu: &Cpu, rows: usize) -> usize {
-        if bytes::suits(self, cpu) {
+        if self.rounds_left() {
             return rounded::scratch_len(self, rows);
         }
         floats::scratch_len(self, cpu, rows)
     }
 
-    /// Multiplies `left`, whose rows follow each other, by the packed matrix.
-    ///
-    /// # Panics
-    /// If a slice does not fit the sizes.
-    pub fn multiply(
-        &self,
-        cpu: &Cpu,
-        left: &[f32],
-        packed: &[u32],
-        scratch: &mut [f32],
-        output: &mut [f32],
-    ) {
-        let rows = left.len() / self.depth;
-        assert!(left.len() == rows * self.depth && packed.len() == self.packed_len());
-        assert!(
-            output.len() == volume(&[rows, self.columns])
-                && scratch.len() == self.scratch_len(cpu, rows)
-        );
-        if output.is_empty() {
-            return;
-        }
-        let lines = packed.as_chunks().0;
-        if bytes::suits(self, cpu) {
-            return bytes::multiply(self, cpu, left, lines, scratch, output);
-        }
-        floats::multiply(self, cpu, left, lines, scratch, output);
+    fn rounds_left(&self) -> bool {
+        self.may_round_left && self.block_len >= rounded::RUN_LEN
+    }
+
+    fn panels(&self) -> usize {
+        self.columns.div_ceil(PANEL)
     }
 
     /// Levels of two bits are stored in four.
@@ -159,64 +87,108 @@ impl BlockedMatrix {
         32 / self.bits.max(4)
     }
 
-    fn header_lines(&self) -> usize {
-        1 + usize::from(self.has_zero_points)
-    }
-
-    fn block_lines(&self) -> usize {
-        self.header_lines() + self.block_len / self.levels_per_word()
-    }
-
-    fn panel_lines(&self) -> usize {
-        self.blocks().saturating_mul(self.block_lines())
-    }
-
     /// The runs in a rounded row.
     fn runs(&self) -> usize {
         self.blocks() * (self.block_len / rounded::RUN_LEN)
     }
 
-    #[inline(always)]
-    fn blocks_of<'a>(
-        &self,
-        lines: &'a [PanelLine],
-        panel: usize,
-    ) -> impl Iterator<Item = Block<'a>> + use<'a> {
-        static MIDDLES: [[f32; PANEL]; 3] = [[2.0; PANEL], [8.0; PANEL], [128.0; PANEL]];
-        let (middle, header) = (&MIDDLES[self.bits / 4], self.header_lines());
-        let lines = &lines[panel * self.panel_lines()..][..self.panel_lines()];
-        lines.chunks_exact(self.block_lines()).map(move |lines| Block {
-            scales: bytemuck::cast_ref(&lines[0]),
-            zero_points: if header == 2 { bytemuck::cast_ref(&lines[1]) } else { middle },
-            words: &lines[header..],
-        })
+    /// Signed levels are stored with 128 added, and so are their zero points.
+    fn unsigned(&self, zero_point: f32) -> f32 {
+        if self.is_signed { zero_point + 128.0 } else { zero_point }
     }
 }
 
-/// The output, of which each task writes the columns of its own panels.
-struct SharedOutput<'a> {
-    values: crate::shared_slice::SharedSlice<'a, f32>,
-    columns: usize,
+/// A packed matrix, and where its product goes.
+pub struct BlockedProduct<'a> {
+    layout: &'a BlockedLayout,
+    packed: &'a [u32],
+    rows: usize,
+    sink: Sink,
 }
 
-impl<'a> SharedOutput<'a> {
-    fn new(values: &'a mut [f32], columns: usize) -> Self {
-        Self { values: crate::shared_slice::SharedSlice::new(values), columns }
+impl<'a> BlockedProduct<'a> {
+    /// # Panics
+    /// If a slice does not fit the sizes.
+    pub fn new(
+        layout: &'a BlockedLayout,
+        packed: &'a [u32],
+        epilogue: &Epilogue<'a>,
+        output: &'a mut [f32],
+    ) -> Self {
+        let columns = layout.matrix.columns;
+        assert!(packed.len() == layout.packed_len() && output.len().is_multiple_of(columns));
+        let rows = output.len() / columns;
+        Self { layout, packed, rows, sink: Sink::new(output, columns, epilogue) }
     }
 
+    /// Stores one row of a panel's sums, with the bias and the residual.
+    ///
     /// # Safety
-    /// No other thread may write this row of this panel.
+    /// The row and the panel must exist, and no other thread may use that part of the output.
     #[inline(always)]
-    unsafe fn put(&self, row: usize, panel: usize, sums: &[f32; PANEL]) {
-        let (start, count) =
-            (row * self.columns + panel * PANEL, PANEL.min(self.columns - panel * PANEL));
-        // SAFETY: the range is this row of this panel, which no other thread writes.
-        let target = unsafe { self.values.part(start..start + count) };
-        match target.first_chunk_mut() {
-            Some(whole) => *whole = *sums,
-            None => target.copy_from_slice(&sums[..count]),
+    unsafe fn put<S: Lanes>(&self, simd: S, row: usize, panel: usize, sums: Wide<S>) {
+        let sums: [f32; PANEL] = sums.into();
+        let (first, columns) = (panel * PANEL, self.layout.matrix.columns);
+        for at in (0..PANEL).step_by(S::LANES).filter(|at| first + at < columns) {
+            let (column, count) = (first + at, columns - first - at);
+            // SAFETY: `sums` has a vector from `at` on, and the sink is told how many columns exist.
+            unsafe {
+                let sum = simd.load(sums.as_ptr().add(at)) + self.sink.bias(simd, column, count);
+                self.sink.put(simd, [row, column], [1, count], [[sum]]);
+            }
         }
     }
+
+    /// Applies the activation to what was [put](Self::put).
+    ///
+    /// # Safety
+    /// The rows and the panels must exist, and no other thread may use that part of the output.
+    unsafe fn finish(&self, cpu: &Cpu, rows: Range<usize>, panels: Range<usize>) {
+        let columns = panels.start * PANEL..self.layout.matrix.columns.min(panels.end * PANEL);
+        // SAFETY: these are the caller's rows and columns.
+        unsafe { self.sink.at(rows.start, columns.start).finish(cpu, rows.len(), columns.len()) };
+    }
+}
+
+/// Multiplies `left`, whose rows follow each other, by each of some [sibling](BlockedMatrix::is_sibling_of)
+/// matrices. They share the preparation of `left`, and one job for the threads.
+///
+/// # Panics
+/// If there is no product, they are not siblings, or a slice does not fit the sizes.
+pub fn multiply_blocked(
+    cpu: &Cpu,
+    left: &[f32],
+    products: &[BlockedProduct<'_>],
+    scratch: &mut [f32],
+) {
+    let (matrix, rows) = (&products[0].layout.matrix, products[0].rows);
+    assert!(products.iter().all(|it| it.rows == rows && it.layout.matrix.is_sibling_of(matrix)));
+    assert!(left.len() == volume(&[rows, matrix.depth]));
+    assert!(scratch.len() == matrix.scratch_len(cpu, rows));
+    match rows {
+        0 => {}
+        _ if matrix.rounds_left() => bytes::multiply(cpu, left, products, scratch),
+        _ => floats::multiply(cpu, left, products, scratch),
+    }
+}
+
+/// The panels of all the products, counted one product after another.
+fn panel_count(products: &[BlockedProduct<'_>]) -> usize {
+    products.iter().map(|it| it.layout.matrix.panels()).sum()
+}
+
+/// The products that a range of [those panels](panel_count) meets, each with its own among them.
+fn split<'a, 'b>(
+    products: &'a [BlockedProduct<'b>],
+    panels: Range<usize>,
+) -> impl Iterator<Item = (&'a BlockedProduct<'b>, Range<usize>)> {
+    let mut next = 0;
+    products.iter().filter_map(move |product| {
+        let (first, count) = (next, product.layout.matrix.panels());
+        next += count;
+        let own = panels.start.saturating_sub(first)..panels.end.saturating_sub(first).min(count);
+        (!own.is_empty()).then_some((product, own))
+    })
 }
 
 /// Asks for the lines that follow `line` at a distance, as one stream keeps too few loads in flight.

@@ -160,7 +160,7 @@ pub fn combine(cpu: &Cpu, how: &Combination, left: &[u8], right: &[u8], output: 
         dispatch!(cpu, simd => {
             // Copies, which the compiler knows that no store changes.
             let (how, rounding, [a, b]) = (*how, rounding, factors);
-            let [first, second] = how.inputs.map(inlined!(|encoding| centring(simd, encoding)));
+            let [first, second] = [centring(simd, how.inputs[0]), centring(simd, how.inputs[1])];
             for (output, left) in rows {
                 let inputs = [&left[..output.len()], &right[..output.len()]];
                 if how.multiplies {

@@ -24,6 +24,23 @@ pub(crate) trait Stored {
     /// One value for each lane must be readable at `source`.
     unsafe fn load<S: Widen>(simd: S, source: *const Self::Bits) -> S::Vector;
 
+    /// Loads a vector, or `count` values and zeros if those are fewer.
+    ///
+    /// # Safety
+    /// That many values must be readable at `source`.
+    #[inline(always)]
+    unsafe fn load_up_to<S: Widen>(simd: S, source: *const Self::Bits, count: usize) -> S::Vector {
+        let mut padded = [Self::Bits::default(); MAX_LANES];
+        // SAFETY: no more than `count` values are read at `source`, and `padded` holds a vector.
+        unsafe {
+            if count >= S::LANES {
+                return Self::load(simd, source);
+            }
+            padded.as_mut_ptr().copy_from_nonoverlapping(source, count);
+            Self::load(simd, padded.as_ptr())
+        }
+    }
+
     /// Converts `source` into `target`, which is as long.
     #[inline(always)]
     fn widen<S: Widen>(simd: S, source: &[Self::Bits], target: &mut [f32]) {
@@ -35,10 +52,11 @@ pub(crate) trait Stored {
             unsafe { simd.store_up_to(to.add(at), S::LANES, Self::load(simd, from.add(at))) };
         }
         if rest > 0 {
-            let (at, mut padded) = (vectors * S::LANES, [Self::Bits::default(); MAX_LANES]);
-            padded[..rest].copy_from_slice(&source[at..]);
-            // SAFETY: `padded` holds a whole vector, and `target` has `rest` values from `at` on.
-            unsafe { simd.store_up_to(to.add(at), rest, Self::load(simd, padded.as_ptr())) };
+            let at = vectors * S::LANES;
+            // SAFETY: both slices have `rest` values from `at` on.
+            unsafe {
+                simd.store_up_to(to.add(at), rest, Self::load_up_to(simd, from.add(at), rest))
+            };
         }
     }
 }
@@ -54,6 +72,12 @@ impl Stored for F32 {
     unsafe fn load<S: Widen>(simd: S, source: *const f32) -> S::Vector {
         // SAFETY: the caller vouches for a vector of values at `source`.
         unsafe { simd.load(source) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_up_to<S: Widen>(simd: S, source: *const f32, count: usize) -> S::Vector {
+        // SAFETY: the caller vouches for these values at `source`.
+        unsafe { simd.load_up_to(source, count) }
     }
 }
 

@@ -1,6 +1,8 @@
+use half::f16;
+use proptest::bool::weighted;
 use proptest::option;
 use proptest::prelude::*;
-use tenrun_kernels::attention::{Attention, Band, Blind, Grid, Hidden, Mask, Sizes};
+use tenrun_kernels::attention::{Attention, Band, Blind, Cache, Grid, Hidden, Mask, Sizes};
 
 use crate::support::{cases, check, noise, unravel};
 
@@ -8,13 +10,19 @@ use crate::support::{cases, check, noise, unravel};
 fn naive(call: &Attention<'_, f32>, [sequence, query, head]: [usize; 3]) -> Vec<f64> {
     let Sizes { keys, depth, value_depth, .. } = call.sizes;
     let at = |of: &Grid<'_, f32>, row, column| f64::from(of.at([sequence, head, row, column]));
+    let cached = |operand: usize, row, column| match &call.cache {
+        Cache::Plain(grids) => at(&grids[operand], row, column),
+        Cache::Halves(grids) => {
+            f16::from_bits(grids[operand].at([sequence, head, row, column])).into()
+        }
+    };
     let position = call.starts.get(sequence).unwrap_or(&0) + query as i64;
     let in_band = |key: usize| {
         call.band.before.is_none_or(|most| position - key as i64 <= most as i64)
             && call.band.after.is_none_or(|most| key as i64 - position <= most as i64)
     };
     let weight = |key| {
-        let products = (0..depth).map(|k| at(&call.queries, query, k) * at(&call.keys, k, key));
+        let products = (0..depth).map(|k| at(&call.queries, query, k) * cached(0, k, key));
         let mut score = products.sum::<f64>() * f64::from(call.scale);
         if let Some(cap) = call.softcap.map(f64::from) {
             score = cap * (score / cap).tanh();
@@ -43,8 +51,7 @@ fn naive(call: &Attention<'_, f32>, [sequence, query, head]: [usize; 3]) -> Vec<
         || total.is_nan() && call.blind == Blind::ZeroIfNan;
     let mixed = |column| {
         let share = |weight| if are_zero { 0.0 } else { weight };
-        let terms =
-            weights.iter().map(|&(key, weight)| share(weight) * at(&call.values, key, column));
+        let terms = weights.iter().map(|&(key, weight)| share(weight) * cached(1, key, column));
         terms.sum::<f64>() / if are_zero { 1.0 } else { total }
     };
     (0..value_depth).map(mixed).collect()
@@ -71,8 +78,10 @@ fn plain<'a>(sizes: Sizes, [queries, keys, values]: [&'a [f32]; 3]) -> Attention
     Attention {
         sizes,
         queries: grid(queries, [sizes.depth, 1], 1),
-        keys: grid(keys, [1, sizes.depth], 1),
-        values: grid(values, [sizes.value_depth, 1], 1),
+        cache: Cache::Plain([
+            grid(keys, [1, sizes.depth], 1),
+            grid(values, [sizes.value_depth, 1], 1),
+        ]),
         scale: 0.4,
         softcap: None,
         masks: &[],
@@ -102,12 +111,12 @@ fn sizes() -> impl Strategy<Value = Sizes> {
 }
 
 proptest! {
-    #![proptest_config(cases(96))]
+    #![proptest_config(cases(192))]
 
     #[test]
     fn attention_matches_its_formula(
         sizes in sizes(),
-        (repeats, is_transposed) in ([1..4usize, 1..4usize], any::<[bool; 2]>()),
+        (repeats, is_transposed, is_half) in (prop_oneof![Just([3, 3]), [1..4usize, 1..4usize]], [weighted(0.3), weighted(0.3)], any::<bool>()),
         mask_kinds in proptest::collection::vec((0..4usize, 0..3usize), 0..3),
         (before, after) in (option::of(prop_oneof![0..9usize, 0..900usize]), option::of(0..3usize)),
         (starts, lengths) in (option::of([-0.2..1.1, 0.5..1.0]), option::of([-0.1..1.2, 0.5..1.0])),
@@ -130,9 +139,13 @@ proptest! {
         let [starts, lengths] = [starts, lengths].map(|shares: Option<[f64; 2]>| {
             Vec::from_iter(shares.into_iter().flatten().map(|share| (share * keys as f64) as i64))
         });
+        let halves = Vec::from_iter(data.iter().map(|&it| f16::from_f32(it).to_bits()));
+        let strides = [if is_transposed[0] { [keys, 1] } else { [1, depth] }, if is_transposed[1] { [1, keys] } else { [value_depth, 1] }];
         check_call(&Attention {
-            keys: grid(&data[1..], if is_transposed[0] { [keys, 1] } else { [1, depth] }, repeats[0]),
-            values: grid(&data[2..], if is_transposed[1] { [1, keys] } else { [value_depth, 1] }, repeats[1]),
+            cache: match is_half {
+                true => Cache::Halves([0, 1].map(|at| grid(&halves[1 + at..], strides[at], repeats[at]))),
+                false => Cache::Plain([0, 1].map(|at| grid(&data[1 + at..], strides[at], repeats[at]))),
+            },
             softcap,
             masks: &masks,
             band: Band { before, after },
@@ -160,12 +173,12 @@ fn a_nan_reaches_only_the_queries_that_have_it_in_their_band() {
 
 #[test]
 fn a_nan_in_any_tile_clears_all_of_a_guarded_query_s_weights() {
-    let sizes = Sizes { batch: 1, heads: 1, queries: 2, keys: 1500, depth: 1, value_depth: 1 };
-    for place in [0, 700, 1499] {
+    for (queries, place) in [1, 2].into_iter().flat_map(|it| [(it, 0), (it, 700), (it, 1499)]) {
+        let sizes = Sizes { batch: 1, heads: 1, queries, keys: 1500, depth: 1, value_depth: 1 };
         let (clean, mut keys) = (noise(1500, 1), noise(1500, 2));
         keys[place] = f32::NAN;
         let call = Attention { blind: Blind::ZeroIfNan, ..plain(sizes, [&clean, &keys, &clean]) };
-        assert_eq!(check_call(&call), [0.0; 2]);
+        assert_eq!(check_call(&call), vec![0.0; queries]);
     }
 }
 

@@ -184,5 +184,5 @@ pub fn rotate(
 pub fn rotate_heads(node: &Node, x: Value, tables: [Value; 2], interleaved: bool) -> Result<Value> {
     let [cos, sin] = tables.map(|table| node.widen(table));
     let rotary = if interleaved { Rotary::Neighbours } else { Rotary::Halves };
-    node.cast_like(node.apply(rotary, &[node.widen(x)?, cos?, sin?])?, x)
+    node.adapt(node.apply(rotary, &[node.widen(x)?, cos?, sin?])?, node.dtype(x))
 }

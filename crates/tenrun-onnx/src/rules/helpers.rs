@@ -16,13 +16,13 @@ impl Node<'_> {
     /// A narrow float as `float32`, so that a formula of several steps is rounded only once.
     pub fn widen(&self, x: Value) -> Result<Value> {
         let dtype = self.dtype(x);
-        if dtype.is_float() && dtype.bits() < 32 { self.cast(x, DType::F32) } else { Ok(x) }
+        if dtype.is_float() && dtype.bits() < 32 { self.adapt(x, DType::F32) } else { Ok(x) }
     }
 
     /// Applies a formula to the [widened](Self::widen) first input, and narrows the result again.
     pub fn widened(&self, formula: impl FnOnce(Value) -> Result<Value>) -> Result<Value> {
         let x = self.input(0)?;
-        self.cast_like(formula(self.widen(x)?)?, x)
+        self.adapt(formula(self.widen(x)?)?, self.dtype(x))
     }
 
     /// The elements of `x` as a vector.

@@ -78,7 +78,7 @@ impl AttentionParts {
     fn converted(&self, b: &Builder) -> Result<([Value; 4], Extras)> {
         let float = |x| {
             ensure!(b.dtype(x).is_float(), "attention takes floats, not {}", b.dtype(x));
-            b.cast(x, self.dtype)
+            b.adapt(x, self.dtype)
         };
         let [queries, keys, values] = self.operands;
         let scale = match self.scale {

@@ -19,3 +19,26 @@ impl Operator for Cast {
         Ok(inputs[0].cast_into(&mut outputs[0])?)
     }
 }
+
+/// A [`Cast`] between `float32` and a 16-bit float that the model does not ask for: a lowering puts
+/// one on each side of a formula. Between two formulas, a pass may leave both out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Adapt(pub DType);
+
+impl Operator for Adapt {
+    has_role!(Converts);
+
+    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
+        Cast(self.0).infer(inputs)
+    }
+
+    keeps_apart!(elements);
+
+    fn may_pass_on(&self) -> bool {
+        false
+    }
+
+    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
+        Ok(inputs[0].cast_into(&mut outputs[0])?)
+    }
+}

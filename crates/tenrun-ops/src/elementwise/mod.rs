@@ -10,7 +10,7 @@ mod select;
 mod unary;
 
 pub use binary::Binary;
-pub use cast::Cast;
+pub use cast::{Adapt, Cast};
 pub use classify::Classify;
 pub use compare::Compare;
 pub use float8::{CastToFloat8, PowerRounding};

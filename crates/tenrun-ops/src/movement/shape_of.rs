@@ -13,7 +13,8 @@ impl ShapeOf {
     /// The whole shape.
     pub const ALL: Self = Self { start: 0, end: i64::MAX };
 
-    fn pick<'a, T>(&self, axes: &'a [T]) -> &'a [T] {
+    /// Its share of all the `axes`.
+    pub fn pick<'a, T>(&self, axes: &'a [T]) -> &'a [T] {
         let rank = axes.len() as i64;
         let bound = |axis: i64| (if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize;
         axes.get(bound(self.start)..bound(self.end)).unwrap_or_default()

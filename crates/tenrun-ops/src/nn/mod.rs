@@ -21,7 +21,7 @@ pub use conv_transpose::ConvTranspose;
 pub use layer_norm::LayerNorm;
 pub use matmul::MatMul;
 pub use pool::{Pool, Pooling};
-pub use repeat_heads::RepeatHeads;
+pub use repeat_heads::{RepeatHeads, RepeatedShape};
 pub use rotary::Rotary;
 pub use softmax::Softmax;
 pub(crate) use window::for_each_tap;

@@ -43,3 +43,30 @@ impl Operator for RepeatHeads {
 
     assigns_outputs!();
 }
+
+/// Takes the inputs of [`RepeatHeads`], and gives the four sizes of what that stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RepeatedShape(pub Reshape);
+
+impl Operator for RepeatedShape {
+    fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
+        RepeatHeads(self.0).infer(inputs)?;
+        Ok(vec![Fact::new(DType::I64, [4usize])])
+    }
+
+    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
+        let after = |operator: &dyn Operator, x: Fact, shape: &Tensor| -> Result<Fact> {
+            Ok(operator.infer(&Facts::new(&[x, Fact::of(shape)], &[None, Some(shape)]))?.remove(0))
+        };
+        let [batch, heads, tokens, depth] = [0, 1, 2, 3].map(|axis| inputs[0].shape()[axis]);
+        let unsqueezed = Fact::new(inputs[0].dtype(), [batch, heads, 1, tokens, depth]);
+        let result = after(&self.0, after(&Expand, unsqueezed, inputs[1])?, inputs[2])?;
+        for (size, dim) in
+            outputs[0].as_mut_slice()?.iter_mut().zip(result.dims_of_rank::<4>("the heads")?)
+        {
+            let known = dim.known().and_then(|it| i64::try_from(it).ok());
+            *size = known.ok_or_else(|| invalid!("the heads cannot be {result}"))?;
+        }
+        Ok(())
+    }
+}

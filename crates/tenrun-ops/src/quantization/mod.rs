@@ -1,6 +1,6 @@
 //! Integers that stand for real numbers: `real = scale * (level - zero_point)`.
 
-mod blocked;
+pub(crate) mod blocked;
 mod digits;
 mod dynamic;
 pub(crate) mod encoding;

@@ -2,6 +2,7 @@
 
 mod attention;
 mod attention_operator;
+mod blocked;
 mod caches;
 mod chains;
 mod fusion;
@@ -14,4 +15,5 @@ mod rotary;
 mod row_updates;
 mod rows;
 mod separable;
+mod sizes;
 mod transposes;

@@ -210,7 +210,7 @@ fn dynamic_quantization_becomes_one_layer() {
 
 #[test]
 fn a_float_input_stays_float_and_only_large_weights_stay_narrow() {
-    for (columns, expected) in [(20, &["MatMul"][..]), (2000, &["BlockedMatMul", "Add"])] {
+    for (columns, expected) in [(20, &["MatMul"][..]), (2000, &["BlockedMatMul"])] {
         let names = optimized(&[2, 200], |builder, x| {
             let product = builder.matmul(x, quantized_weights(builder, &[200, columns], 1)?)?;
             Ok(vec![builder.add(product, weights(builder, &[columns]))?])

@@ -28,12 +28,14 @@ fn a_rotation_becomes_one_node_wherever_it_is_cut() {
 #[test]
 fn the_cut_may_be_computed() {
     let remaining = optimized(HEADS, |b, x| {
-        let half = b.div(b.gather(b.shape_of(x)?, b.constant(Tensor::scalar(3i64)), 0)?, 2)?;
+        // The size of the batch is not known, and decides the cut only in form.
+        let batch = b.gather(b.shape_of(x)?, b.constant(Tensor::scalar(0i64)), 0)?;
+        let half = b.add(b.min(batch, 0)?, 4)?;
         let slice = |start, end| b.apply(Slice, &[x, start, end, b.ints(&[3]), b.ints(&[1])]);
         let back = slice(b.unsqueeze(half, &[0])?, b.ints(&[i64::MAX]))?;
         Ok(vec![rotated(b, x, [back, slice(b.ints(&[0]), b.unsqueeze(half, &[0])?)?], &[5, 8])?])
     });
-    assert_eq!(remaining, ["ShapeOf", "Gather", "Div", "Unsqueeze", "Rotary"]);
+    assert_eq!(remaining, ["ShapeOf", "Gather", "Min", "Add", "Unsqueeze", "Rotary"]);
 }
 
 #[test]

@@ -8,6 +8,10 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use super::aligned::AlignedBytes;
 use crate::{Budget, Error, Reservation, Result};
 
+/// A short row has room for so many more steps, up to so many bytes.
+const LEAST_STEPS: usize = 64;
+const MOST_EARLY_ROOM: usize = 16 * 1024;
+
 pub(crate) struct Growing {
     shared: Arc<Rows>,
     /// This tensor's bytes in each row.
@@ -30,14 +34,15 @@ struct Counted {
 
 impl Growing {
     /// Copies `count` rows of `row_len` bytes, which lie `step` apart, and leaves room for rows of
-    /// `needed` bytes and half as much again.
+    /// `needed` bytes and half as much again. Short rows get more, or they would move every few steps.
     pub(crate) fn with_room(
         (rows, step): (&[u8], usize),
         count: usize,
         row_len: usize,
         needed: usize,
     ) -> Result<Self> {
-        let stride = (needed + needed / 2).next_multiple_of(64);
+        let least_room = ((needed - row_len) * LEAST_STEPS).min(MOST_EARLY_ROOM);
+        let stride = (needed + (needed / 2).max(least_room)).next_multiple_of(64);
         let mut memory = Counted::zeroed(count.saturating_mul(stride))?;
         copy_rows((rows, step), (&mut memory.bytes, stride), row_len);
         let shared = Arc::new(Rows { count, stride, content: RwLock::new((memory, row_len)) });

@@ -4,6 +4,7 @@ mod adopted;
 mod aligned;
 mod borrowed;
 mod growing;
+mod returning;
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
@@ -13,6 +14,7 @@ use adopted::{Owner, PlainVec};
 use aligned::AlignedBytes;
 pub(crate) use borrowed::BorrowedBytes;
 pub(crate) use growing::Growing;
+pub use returning::Shelf;
 
 use crate::{Budget, ByteString, DType, Error, Reservation, Result, Variant, try_vec};
 

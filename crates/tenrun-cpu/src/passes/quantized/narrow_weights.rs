@@ -10,7 +10,7 @@ use tenrun_tensor::DType;
 
 use super::levels::is_single;
 
-/// Smaller matrices stay in the cache as floats, and then have their epilogue fused.
+/// Smaller matrices stay in the cache as floats.
 const LEAST_WEIGHTS: usize = 1 << 18;
 /// Every block repeats its column's scale and zero point, and the last is padded.
 const BLOCK_LEN: usize = 128;
@@ -28,9 +28,8 @@ pub fn keep(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
         graph.expand(column, graph.ints(&[columns, blocks]))
     };
     let inputs = [node.inputs[0], levels, for_each_block(scales)?, for_each_block(zero_points)?];
-    let product = graph.apply(BlockedMatMul(matrix), &inputs)?;
-    let sum = node.inputs[2..].iter().try_fold(product, |sum, &addend| graph.add(sum, addend))?;
-    graph.unary(dense.activation, sum).map(Some)
+    let product = BlockedMatMul { matrix, activation: dense.activation };
+    graph.apply(product, &[&inputs[..], &node.inputs[2..]].concat()).map(Some)
 }
 
 /// The layer, its sizes, and the levels, scales and zero points of its weights.

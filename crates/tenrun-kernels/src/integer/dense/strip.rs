@@ -21,7 +21,7 @@ use crate::integer::lanes::{Integers, Sums};
 use crate::integer::panel::{MAX_PANELS, TILE_ROWS};
 use crate::integer::plan::Method;
 use crate::registers::dispatch_widest;
-use crate::simd::{Lanes, dispatch, inlined, prefetch, unrolled};
+use crate::simd::{Lanes, array_of, dispatch, inlined, prefetch, unrolled};
 use crate::wide::{WIDE, Wide};
 use crate::{Cpu, Isa};
 
@@ -216,7 +216,8 @@ impl Strip<'_> {
         amx_sums: &AmxSums<M::Finisher>,
         columns: &OutputColumns<'_, M::Finisher, PANELS>,
     ) {
-        let (simd, initial) = (unit.finisher(), initial.map(inlined!(|sums| unit.block(sums))));
+        let simd = unit.finisher();
+        let initial: [_; PANELS] = array_of(inlined!(|at: usize| unit.block(initial[at])));
         let offsets = &self.starts[row..row + ROWS];
         let mut tile = Tile {
             unit,

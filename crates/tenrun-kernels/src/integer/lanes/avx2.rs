@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Avx2, i16x16, i16x32, i32x8, u8x16, u8x32, u8x64};
 
 use super::{Integers, Rounding, Sums};
+use crate::isa::Extension;
 use crate::simd::{Lanes, inlined};
 use crate::wide::Wide;
 
@@ -19,6 +20,24 @@ fn opaque(mut vector: __m256i) -> __m256i {
         asm!("/* {0} */", inout(ymm_reg) vector, options(pure, nomem, nostack, preserves_flags))
     };
     vector
+}
+
+/// The intrinsic would not be inlined into a kernel that is compiled for AVX2.
+///
+/// # Safety
+/// The CPU must have AVX-VNNI.
+#[inline]
+#[target_feature(enable = "avx2")]
+unsafe fn add_quads(mut sums: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
+    // SAFETY: the caller found the instruction, which touches only these registers.
+    unsafe {
+        asm!(
+            "{{vex}} vpdpbusd {0}, {1}, {2}",
+            inout(ymm_reg) sums, in(ymm_reg) unsigned, in(ymm_reg) signed,
+            options(pure, nomem, nostack, preserves_flags),
+        )
+    };
+    sums
 }
 
 impl Integers for Avx2 {
@@ -64,6 +83,36 @@ impl Integers for Avx2 {
             (_mm256_maddubs_epi16(a.into(), v.into()), _mm256_maddubs_epi16(b.into(), w.into()))
         };
         i16x16::simd_from(self, low).combine(high)
+    }
+
+    #[inline(always)]
+    fn dot_signed_bytes(self, left: i16x32<Self>, right: i16x32<Self>) -> i16x32<Self> {
+        let ((a, b), (v, w)) = (left.split(), right.split());
+        // SAFETY: the token proves AVX2.
+        let dot = inlined!(|left, right| unsafe {
+            _mm256_maddubs_epi16(_mm256_abs_epi8(left), _mm256_sign_epi8(right, left))
+        });
+        i16x16::simd_from(self, dot(a.into(), v.into())).combine(dot(b.into(), w.into()))
+    }
+
+    #[inline(always)]
+    fn has_unsigned_quads(self) -> bool {
+        Extension::AvxVnni.is_available()
+    }
+
+    #[inline(always)]
+    unsafe fn add_unsigned_quads(
+        self,
+        sums: Sums<Self>,
+        unsigned: i16x32<Self>,
+        signed: i16x32<Self>,
+    ) -> Sums<Self> {
+        let ((low, high), (a, b), (v, w)) = (sums.split(), unsigned.split(), signed.split());
+        // SAFETY: the token proves AVX2, and the caller found AVX-VNNI.
+        let (low, high) = unsafe {
+            (add_quads(low.into(), a.into(), v.into()), add_quads(high.into(), b.into(), w.into()))
+        };
+        i32x8::simd_from(self, low).combine(high)
     }
 
     #[inline(always)]

@@ -12,13 +12,11 @@ mod avx512;
 mod neon;
 mod portable;
 
-use std::array;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i16x32, i32x16, u8x16, u8x64};
 
 use super::encoding::Encoding;
-use crate::simd::{Lanes, inlined};
+use crate::simd::{Lanes, array_of, inlined};
 use crate::wide::{WIDE, Wide, WideLanes};
 
 /// A sum for each column.
@@ -96,6 +94,12 @@ pub(crate) trait Integers: Lanes {
         (unsigned & 0xff) * (signed << 8 >> 8) + (unsigned >> 8 & 0xff) * (signed >> 8)
     }
 
+    /// Multiplies signed bytes, and adds neighbours. No byte of `right` may be -128.
+    #[inline(always)]
+    fn dot_signed_bytes(self, left: i16x32<Self>, right: i16x32<Self>) -> i16x32<Self> {
+        (left << 8 >> 8) * (right << 8 >> 8) + (left >> 8) * (right >> 8)
+    }
+
     /// Multiplies unsigned by signed bytes, and adds four products to each sum.
     #[inline(always)]
     fn add_quads(
@@ -106,6 +110,26 @@ pub(crate) trait Integers: Lanes {
     ) -> Sums<Self> {
         let even = (unsigned & 0xff).pairwise_dot_product(signed << 8 >> 8);
         sums + even + (unsigned >> 8 & 0xff).pairwise_dot_product(signed >> 8)
+    }
+
+    /// Whether [`Integers::add_unsigned_quads`] may be called.
+    #[inline(always)]
+    fn has_unsigned_quads(self) -> bool {
+        false
+    }
+
+    /// [`Integers::add_quads`] in an instruction that only some CPUs of this set have.
+    ///
+    /// # Safety
+    /// [`Integers::has_unsigned_quads`] must hold.
+    #[inline(always)]
+    unsafe fn add_unsigned_quads(
+        self,
+        _: Sums<Self>,
+        _: i16x32<Self>,
+        _: i16x32<Self>,
+    ) -> Sums<Self> {
+        unreachable!()
     }
 
     /// Whether [`Integers::add_signed_quads`] may be called.
@@ -139,7 +163,7 @@ pub(crate) trait Integers: Lanes {
         let levels = inlined!(|pixel: usize, panel: usize| {
             self.widen_to_sums(quarters(pixels[pixel])[panel] ^ flip) << (8 * pixel as u32)
         });
-        array::from_fn(inlined!(|at| (levels(0, at) | levels(1, at) | levels(2, at)).bitcast()))
+        array_of(inlined!(|at| (levels(0, at) | levels(1, at) | levels(2, at)).bitcast()))
     }
 
     #[inline(always)]

@@ -1,17 +1,13 @@
 //! The dot-product instructions that some ARM CPUs have.
 
 use std::arch::aarch64::*;
-use std::arch::{asm, is_aarch64_feature_detected};
+use std::arch::asm;
 
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
 use super::Sums;
 use crate::simd::Portable;
-
-pub fn has_dot_products() -> bool {
-    is_aarch64_feature_detected!("dotprod")
-}
 
 /// # Safety
 /// The CPU must have the dot-product instructions.

@@ -14,7 +14,7 @@ impl Integers for Portable {
     #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
     #[inline(always)]
     fn has_signed_quads(self) -> bool {
-        super::neon::has_dot_products()
+        crate::isa::Extension::DotProducts.is_available()
     }
 
     #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]

@@ -27,7 +27,7 @@ pub fn attention_parts(node: &Node, operands: [Value; 3]) -> Result<AttentionPar
 
 /// The result of attention as `[batch, time, heads * width]`, in the type of the queries.
 pub fn merged(node: &Node, parts: &AttentionParts, result: Value) -> Result<Value> {
-    merge_heads(node, node.cast_like(result, parts.operands[0])?)
+    merge_heads(node, node.adapt(result, node.dtype(parts.operands[0]))?)
 }
 
 /// Cuts the last axis into parts of these sizes.

@@ -67,7 +67,7 @@ fn matmul(node: &Node) -> Result<Value> {
     node.widened(|x| {
         let product = match node.optional(4) {
             Some(blocks) => times_rows(node, x, regrouped(node, matrix, &weights, blocks)?)?,
-            None => node.apply(BlockedMatMul(matrix), &[&[x], &weights[..]].concat())?,
+            None => node.apply(BlockedMatMul::new(matrix), &[&[x], &weights[..]].concat())?,
         };
         plus_input(node, product, 5)
     })

@@ -118,7 +118,7 @@ impl ExpertWeights {
         let inputs =
             Vec::from_iter([x].into_iter().chain(self.operands.iter().map(|it| it[expert])));
         let y = match self.matrix {
-            Some(matrix) => node.apply(BlockedMatMul(matrix), &inputs)?,
+            Some(matrix) => node.apply(BlockedMatMul::new(matrix), &inputs)?,
             None => node.apply(MatMul { transpose_b: true, ..MatMul::default() }, &inputs)?,
         };
         self.biases.as_ref().map_or(Ok(y), |biases| node.add(y, biases[expert]))

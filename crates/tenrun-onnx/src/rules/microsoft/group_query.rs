@@ -1,6 +1,6 @@
 //! `GroupQueryAttention`: the attention of current decoders, with its cache and its rotation.
 
-use super::attention::{attention_parts, merged, split_three};
+use super::attention::{attention_parts, split_three};
 use super::rotary::positions_from;
 use super::*;
 use crate::rules::attention::{cut_into_heads, rotate_heads, softcap};
@@ -40,14 +40,14 @@ impl Step {
     /// The caches of keys and of values, with the new tokens written after each sequence's old ones,
     /// and zeros after that. A layer that shares another's cache has no new tokens, and finds all of
     /// them there.
-    fn append(&self, node: &Node, new: [Value; 2]) -> Result<[Value; 2]> {
+    fn append(&self, node: &Node, new: [Value; 2], new_len: Value) -> Result<[Value; 2]> {
         let past = match [3, 4].map(|position| node.optional(position)) {
             [Some(keys), Some(values)] => [keys, values],
             [None, None] => return Ok(new),
             _ => return Err(invalid!("past_key and past_value must be given together")),
         };
         let joined = [node.concat(&[past[0], new[0]], 2)?, node.concat(&[past[1], new[1]], 2)?];
-        let (past_len, new_len) = (node.size_of_axis(past[0], 2)?, node.size_of_axis(new[0], 2)?);
+        let past_len = node.size_of_axis(past[0], 2)?;
         let kept = node.select(node.binary(Compare::Equal, new_len, 0)?, self.ends, self.starts)?;
         let earliest = node.reduce(Reduction::Min, kept, &[0], true)?;
         let is_full = node.binary(Compare::GreaterOrEqual, earliest, past_len)?;
@@ -121,6 +121,15 @@ fn sinks(node: &Node) -> Result<Option<Value>> {
     Ok(node.optional(11).or_else(|| is_smooth.then(|| node.constant(Tensor::scalar(0f32)))))
 }
 
+/// Joins the heads of a result. Its shape is spelled in the input's sizes, from which the passes can
+/// tell that all layers have one [`Step`].
+fn like_input(node: &Node, result: Value) -> Result<Value> {
+    let (input, by_token) = (node.input(0)?, node.transpose(result, &[0, 2, 1, 3])?);
+    let width = node.mul(node.size_of_axis(by_token, 2)?, node.size_of_axis(by_token, 3)?)?;
+    let joined = node.reshape_parts(by_token, &[node.sizes(input, 0, 2)?, width])?;
+    node.adapt(joined, node.dtype(input))
+}
+
 fn refuse_other_caches(node: &Node) -> Result<()> {
     refuse_flag(node, "sliding_window_cache")?;
     node.ignore(&["kv_cache_bit_width", "q_norm_epsilon", "k_norm_epsilon", "qk_norm_epsilon"]);
@@ -138,6 +147,7 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     refuse_other_caches(node)?;
     let [mut query, mut key, value] = separate_heads(node)?;
     let (step, interleaved) = (Step::new(node, query)?, node.get_or("rotary_interleaved", false)?);
+    let new_len = node.size_of_axis(key, 1)?;
     let [_, _, positions] = [7, 8, 9].map(|position| node.optional(position));
     if node.get_or("do_rotary", false)? {
         let ([cos, sin], positions) =
@@ -156,7 +166,7 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     }
     let [query, key, value] = [query, key, value].map(|it| node.transpose(it, &[0, 2, 1, 3]));
     let (query, key, value) = (query?, key?, value?);
-    let [key, value] = step.append(node, [key, value])?;
+    let [key, value] = step.append(node, [key, value], new_len)?;
 
     let mut parts = attention_parts(node, [query, key, value])?;
     step.limit(node, &mut parts)?;
@@ -165,11 +175,11 @@ pub fn attention(node: &Node) -> Result<Vec<Value>> {
     parts.add(Extra::Bias, node.optional(10));
     (parts.settings.has_short_masks, parts.settings.softcap) = (true, softcap(node)?);
     match node.get_or("qk_output", 0i64)? {
-        0 => Ok(vec![merged(node, &parts, parts.fused(node)?)?, key, value]),
+        0 => Ok(vec![like_input(node, parts.fused(node)?)?, key, value]),
         2 => {
             let stages = parts.plain(node)?;
             let weights = node.slice_between(stages.weights, &[3], node.ints(&[0]), step.total)?;
-            let y = merged(node, &parts, stages.result)?;
+            let y = like_input(node, stages.result)?;
             Ok(vec![y, key, value, node.cast_like(weights, query)?])
         }
         mode => Err(unsupported!("attribute \"qk_output\" is {mode}, not 0 or 2")),

@@ -1,6 +1,6 @@
 //! Attention in `float64`, one query at a time.
 
-use tenrun_kernels::attention::{Attention as Call, Blind, Hidden, Mask, Sizes};
+use tenrun_kernels::attention::{Attention as Call, Blind, Cache, Grid, Hidden, Mask, Sizes};
 use tenrun_tensor::try_vec;
 
 use crate::support::*;
@@ -10,6 +10,9 @@ type Query = [usize; 3];
 
 pub(super) fn attend(call: &Call<'_, f64>, output: &mut [f64]) -> Result<()> {
     let Sizes { heads, queries, keys, value_depth, .. } = call.sizes;
+    let Cache::Plain([all_keys, values]) = &call.cache else {
+        return Err(invalid!("float64 queries need float64 keys"));
+    };
     let mut weights = try_vec(0.0, keys)?;
     for (row, mixed) in output.chunks_exact_mut(value_depth).enumerate() {
         let place @ [sequence, head, query] =
@@ -17,24 +20,28 @@ pub(super) fn attend(call: &Call<'_, f64>, output: &mut [f64]) -> Result<()> {
         let seen = call.scored(sequence).keys(query);
         let weights = &mut weights[seen.clone()];
         for (key, weight) in seen.clone().zip(&mut *weights) {
-            *weight = score(call, place, key)?;
+            *weight = score(call, all_keys, place, key)?;
         }
         let total = exponentiate(weights, call.sink(head), call.blind)?;
         for (column, result) in mixed.iter_mut().enumerate() {
             pace(1 + seen.len())?;
-            let term = |(key, weight): (usize, &f64)| {
-                weight * call.values.at([sequence, head, key, column])
-            };
+            let term =
+                |(key, weight): (usize, &f64)| weight * values.at([sequence, head, key, column]);
             *result = seen.clone().zip(&*weights).map(term).sum::<f64>() / total;
         }
     }
     Ok(())
 }
 
-fn score(call: &Call<'_, f64>, [sequence, head, query]: Query, key: usize) -> Result<f64> {
+fn score(
+    call: &Call<'_, f64>,
+    keys: &Grid<'_, f64>,
+    [sequence, head, query]: Query,
+    key: usize,
+) -> Result<f64> {
     pace(8 + call.sizes.depth)?;
     let term =
-        |at| call.queries.at([sequence, head, query, at]) * call.keys.at([sequence, head, at, key]);
+        |at| call.queries.at([sequence, head, query, at]) * keys.at([sequence, head, at, key]);
     let scaled = (0..call.sizes.depth).map(term).sum::<f64>() * call.scale;
     let capped = call.softcap.map(f64::from).map_or(scaled, |cap| (scaled / cap).tanh() * cap);
 

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
-use tenrun_kernels::attention::{Attention as Call, Grid, Mask, Sizes};
+use tenrun_kernels::attention::{Attention as Call, Cache, Grid, Mask, Sizes};
 
 use super::{Attention, Extra, Order};
 use crate::support::*;
@@ -24,24 +24,39 @@ impl Attention {
         let masks = masks.map(mask).collect::<Result<SmallVec<[_; 4]>>>()?;
         let repeats =
             |extra| self.position(extra).map_or(Ok(1), |at| to_size(integer(inputs[at])?));
-        read_cache(inputs[1], self.orders[1], |keys| {
-            read_cache(inputs[2], self.orders[2], |values| {
-                let call = Call {
-                    sizes,
-                    queries: contiguous(inputs[0], self.orders[0])?,
-                    keys: Grid { repeats: repeats(Extra::KeyRepeats)?, ..keys },
-                    values: Grid { repeats: repeats(Extra::ValueRepeats)?, ..values },
-                    scale: *inputs[3].item()?,
-                    softcap: self.softcap,
-                    masks: &masks,
-                    band: self.band,
-                    starts: self.entries(inputs, Extra::Starts)?,
-                    lengths: self.entries(inputs, Extra::Lengths)?,
-                    sinks: self.entries(inputs, Extra::Sinks)?,
-                    hidden: self.hidden,
-                    blind: self.blind,
-                };
-                compute(&call, output)
+        let repeats = [repeats(Extra::KeyRepeats)?, repeats(Extra::ValueRepeats)?];
+        let with_cache = |cache: Cache<'_, T>| {
+            let call = Call {
+                sizes,
+                queries: contiguous(inputs[0], self.orders[0])?,
+                cache,
+                scale: *inputs[3].item()?,
+                softcap: self.softcap,
+                masks: &masks,
+                band: self.band,
+                starts: self.entries(inputs, Extra::Starts)?,
+                lengths: self.entries(inputs, Extra::Lengths)?,
+                sinks: self.entries(inputs, Extra::Sinks)?,
+                hidden: self.hidden,
+                blind: self.blind,
+            };
+            compute(&call, output)
+        };
+        match inputs[1].dtype() {
+            DType::F16 => self.read_cache(inputs, repeats, |it| with_cache(Cache::Halves(it))),
+            _ => self.read_cache(inputs, repeats, |it| with_cache(Cache::Plain(it))),
+        }
+    }
+
+    fn read_cache<T: Pod>(
+        &self,
+        inputs: &[&Tensor],
+        repeats: [usize; 2],
+        read: impl FnOnce([Grid<'_, T>; 2]) -> Result<()>,
+    ) -> Result<()> {
+        read_spaced(inputs[1], self.orders[1], |keys| {
+            read_spaced(inputs[2], self.orders[2], |values| {
+                read([Grid { repeats: repeats[0], ..keys }, Grid { repeats: repeats[1], ..values }])
             })
         })
     }
@@ -73,25 +88,34 @@ fn mask<'a, T: Element>((extra, tensor): (Extra, &&'a Tensor)) -> Result<Mask<'a
 fn contiguous<T: Element>(tensor: &Tensor, order: Order) -> Result<Grid<'_, T>> {
     let mut shape = [1; 4];
     shape[4 - tensor.rank()..].copy_from_slice(tensor.shape());
-    Ok(grid(tensor.as_slice()?, shape, shape[2].saturating_mul(shape[3]), order))
+    Ok(grid(tensor.as_slice()?, shape, None, order))
 }
 
-/// Lends keys or values without a copy, though a cache has room between its heads.
-fn read_cache<T: Pod>(
+/// Lends keys or values without a copy, though a cache has room to grow between its rows.
+fn read_spaced<T: Pod>(
     tensor: &Tensor,
     order: Order,
     read: impl FnOnce(Grid<'_, T>) -> Result<()>,
 ) -> Result<()> {
-    let shape = [0, 1, 2, 3].map(|axis| tensor.shape()[axis]);
-    tensor.read_rows(2, |bytes, matrix_bytes| {
+    let (shape, axis) = ([0, 1, 2, 3].map(|axis| tensor.shape()[axis]), tensor.growing_axis());
+    tensor.read_rows(axis.unwrap_or(0), |bytes, row_bytes| {
         let values = if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) };
-        read(grid(values, shape, matrix_bytes / size_of::<T>(), order))
+        read(grid(values, shape, axis.map(|axis| (axis, row_bytes / size_of::<T>())), order))
     })?
 }
 
-/// The matrices in the last two axes lie `step` elements apart.
-fn grid<T>(values: &[T], shape: [usize; 4], step: usize, order: Order) -> Grid<'_, T> {
-    let steps = [shape[1].saturating_mul(step), step, shape[3], 1];
+/// `spacing` is an axis, and the distance between the rows that the axes before it count.
+fn grid<T>(
+    values: &[T],
+    shape: [usize; 4],
+    spacing: Option<(usize, usize)>,
+    order: Order,
+) -> Grid<'_, T> {
+    let mut steps = [1usize; 4];
+    for axis in (1..4).rev() {
+        let spaced = spacing.filter(|it| it.0 == axis).map(|it| it.1);
+        steps[axis - 1] = spaced.unwrap_or(steps[axis].saturating_mul(shape[axis]));
+    }
     let strides = order.map(|axis| if shape[axis] == 1 { 0 } else { steps[axis] });
     Grid { values, strides, repeats: 1 }
 }

@@ -18,7 +18,8 @@ const FIXED_INPUTS: usize = 4;
 ///
 /// A score starts as `scale · queries @ keys`. It is capped; then hidden, if the band or a flag says
 /// so; and then the biases are added. Sequences and heads broadcast as in a product, and masks as in
-/// a sum. The floats are all `float32` or all `float64`.
+/// a sum. The floats are all `float32` or all `float64`, except that `float32` queries may
+/// [meet](Self::can_read_halves) `float16` keys and values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Attention {
     /// How the operands are read in place. The first makes the queries `[batch, head, query,
@@ -86,6 +87,11 @@ impl Default for Attention {
 }
 
 impl Attention {
+    /// Whether the keys and values may be `float16`: their last axis must be one of a head's two.
+    pub fn can_read_halves(&self) -> bool {
+        self.orders[1..].iter().all(|order| order[2..].contains(&3))
+    }
+
     /// The position of an extra among the inputs.
     fn position(&self, extra: Extra) -> Option<usize> {
         Some(FIXED_INPUTS + self.extras.iter().position(|&it| it == extra)?)
@@ -157,7 +163,11 @@ impl Operator for Attention {
 
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         self.check_settings(inputs.len())?;
-        let (dtype, scale) = (check_same_type(&inputs[..FIXED_INPUTS])?, &inputs[3]);
+        let (dtype, scale) = (check_same_type([&inputs[0], &inputs[3]])?, &inputs[3]);
+        let cached = check_same_type(&inputs[1..3])?;
+        if (dtype, cached) != (DType::F32, DType::F16) || !self.can_read_halves() {
+            check_same_type(&inputs[..2])?;
+        }
         ensure!(matches!(dtype, DType::F32 | DType::F64), "takes float32 or float64, not {dtype}");
         ensure!(scale.element_count().may_equal(1), "the scale must be one number, not {scale}");
         let mut scores = product(self.operand_dims(inputs, 0)?, self.operand_dims(inputs, 1)?)?;

@@ -98,7 +98,7 @@ const SWAP: &str = "[[0.0,1.0],[1.0,0.0]]";
 #[test]
 fn weights_go_up_once_and_only_results_come_down() {
     let text = format!(
-        "p = MatMul x {SWAP}; r = Relu p; q = MatMul r {SWAP}; s = Shape q; f = Reshape q s; y = Mul f f"
+        "p = MatMul x {SWAP}; r = Relu p; q = MatMul r {SWAP}; s = Shape q; t = Abs s; f = Reshape q t; y = Mul f f"
     );
     let (model, device) = load(file(&[-1, 2], &text), MANY);
     assert_eq!(traffic(&device), [1, 0, 0]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenrun::tensor::ByteString;
 use tenrun::{DType, Tensor};
-use tenrun_cpu::TiedGather;
+use tenrun_cpu::{BlockedSiblings, Sibling, TiedGather};
 use tenrun_graph::Operator;
 use tenrun_ops::*;
 
@@ -12,8 +12,15 @@ use super::calls::Call;
 use super::enlarge::ELEMENTS;
 
 /// These hand whole tensors on, and touch no element.
-pub const WITHOUT_LOOPS: &[&str] =
-    &["ListEdit", "ListGet", "OptionalGet", "OptionalHas", "OptionalNone", "ReadVariable"];
+pub const WITHOUT_LOOPS: &[&str] = &[
+    "ListEdit",
+    "ListGet",
+    "OptionalGet",
+    "OptionalHas",
+    "OptionalNone",
+    "ReadVariable",
+    "RepeatedShape",
+];
 
 fn call<const N: usize>(operator: impl Operator, inputs: [Tensor; N]) -> Call {
     Call { operator: Arc::new(operator), inputs: inputs.into() }
@@ -35,7 +42,18 @@ pub fn calls() -> Vec<Call> {
     let many_words = Tensor::from_fn([ELEMENTS], |_| word.clone()).unwrap();
     let zero = || Tensor::scalar(0u8);
     let (copies, heads) = (Tensor::from([1i64, 2, 2, 3, 4]), Tensor::from([-1i64, 2, 6, 4]));
+    let matrix = BlockedMatrix {
+        depth: 32,
+        columns: 2,
+        bits: 8,
+        block_len: 32,
+        has_zero_points: false,
+        is_signed: false,
+        may_round_left: true,
+    };
+    let sibling = Sibling::new(BlockedMatMul::new(matrix), 2).unwrap();
     vec![
+        call(BlockedSiblings(vec![sibling]), [floats(&[3, 32]), bytes(&[64]), floats(&[2])]),
         call(CastToFloat8 { dtype: DType::F8E5M2, saturate: true, rounding }, [floats(&[3])]),
         call(CountNgrams::new(&words(), &[0], &[0, 1, 2], 1..=1, 0).unwrap(), [words()]),
         call(CumulativeLogSumExp { axis: 0 }, [floats(&[3])]),
@@ -53,6 +71,7 @@ pub fn calls() -> Vec<Call> {
         call(PackDigits { digits, word: DType::U8 }, [bytes(&[2, 5])]),
         call(UnpackDigits(digits), [bytes(&[2, 1]), [5i64].into()]),
         call(ParseNumbers(DType::F32), [words()]),
+        call(Adapt(DType::F16), [floats(&[3])]),
         call(RepeatHeads(Reshape::default()), [floats(&[ELEMENTS / 16, 2, 3, 4]), copies, heads]),
         call(Rotary::Halves, [floats(&[3, 4]), floats(&[3, 2]), floats(&[3, 2])]),
         call(RoundRows, [floats(&[2, 3])]),
