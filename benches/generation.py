@@ -9,6 +9,7 @@ beside the model as MODEL.gguf. LLAMA_BENCH is its benchmark, built for this CPU
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -23,9 +24,11 @@ import onnxruntime
 import tenrun
 from peers import Inputs, onnxruntime_session
 
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 PAST = "past_key_values."
 ENCODED_TOKENS = 64
+# For the exports of onnxruntime-genai, which leave it open.
+HEAD_DEPTH = 64
 
 
 @dataclass
@@ -61,7 +64,8 @@ class Ports:
         def cache(port: Any) -> np.ndarray:
             tokens = length if port.name in self.carried.values() else ENCODED_TOKENS
             dtype = np.float16 if "float16" in port.type else np.float32
-            return np.full((batch, port.shape[1], tokens, port.shape[3]), 0.1, dtype)
+            depth = port.shape[3] if isinstance(port.shape[3], int) else HEAD_DEPTH
+            return np.full((batch, port.shape[1], tokens, depth), 0.1, dtype)
 
         return {name: cache(it) for name, it in self.inputs.items() if PAST in name}
 

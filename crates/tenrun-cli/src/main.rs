@@ -46,6 +46,8 @@ enum Command {
     Compare(models::compare::Arguments),
     /// List the operators that tenrun can run
     Ops(models::ops::Arguments),
+    /// List what models can run on
+    Devices,
     /// Count, print, index, verify and convert RecordIO and TFRecord files
     #[command(after_help = help::RECORDS)]
     Records(records::Arguments),
@@ -68,6 +70,7 @@ fn main() -> ExitCode {
         Command::Inspect(arguments) => models::inspect::run(&arguments),
         Command::Compare(arguments) => models::compare::run(&arguments),
         Command::Ops(arguments) => models::ops::run(&arguments),
+        Command::Devices => models::devices::run(),
         Command::Records(arguments) => records::run(arguments),
         Command::Completions { shell } => print_completions(shell),
     };

@@ -6,20 +6,28 @@ mod packing;
 mod passes;
 
 pub use operators::{
-    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedLayer, QuantizedPool, SeparableConv,
-    Sibling, TiedGather,
+    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedPool, SeparableConv, Sibling,
+    TiedGather,
 };
 use tenrun_graph::Result;
 use tenrun_graph::backend::{Backend, Bound, Pass, Session, Stage, WeightStore};
-use tenrun_graph::ir::{Node, Values};
+use tenrun_graph::ir::{Node, Place, Values};
 
 /// The host's back end. It runs any node, by the operator's own evaluation if it has no better way.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CpuBackend;
 
 impl Backend for CpuBackend {
-    fn supports(&self, _: &Node, _: &Values) -> bool {
-        true
+    fn name(&self) -> &str {
+        "CPU"
+    }
+
+    fn refusal(&self, _: &Node, _: &Values) -> Option<String> {
+        None
+    }
+
+    fn place_of_input(&self, _: &Node, _: usize, _: &Values) -> Option<Place> {
+        Some(Place::Host)
     }
 
     fn passes(&self, stage: Stage) -> &[(&'static str, Pass)] {
@@ -32,7 +40,7 @@ impl Backend for CpuBackend {
                 ("fuse integer epilogues", passes::quantized::fuse),
                 ("join separable convolutions", passes::separable::join),
                 ("join sibling products", passes::siblings::join),
-                ("read float16 caches as they are", passes::caches::keep_narrow),
+                ("read float16 caches as they are", tenrun_optimize::keep_caches_narrow),
                 ("share tied embeddings", passes::tied_embeddings::share),
             ],
         }

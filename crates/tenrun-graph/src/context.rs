@@ -118,7 +118,9 @@ impl Context {
 
     /// Gives all recycled memory back to the system, and tells whether there was any.
     pub fn release_buffers(&mut self) -> bool {
-        self.spare_maps.take().is_some() | !std::mem::take(&mut self.spare).is_empty()
+        self.session.as_mut().is_some_and(|session| session.release_buffers())
+            | self.spare_maps.take().is_some()
+            | !std::mem::take(&mut self.spare).is_empty()
     }
 
     /// The last list of maps that was [recycled](Self::recycle), to be filled anew.

@@ -4,6 +4,8 @@ use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use tenrun_tensor::Tensor;
+
 use crate::constant::{Origin, SMALL};
 use crate::{Constant, Operator, Role};
 
@@ -31,8 +33,7 @@ fn are_same(left: &Constant, right: &Constant) -> bool {
         _ if Arc::ptr_eq(&left.origin, &right.origin) => true,
         (Origin::Ready(left), Origin::Ready(right)) => {
             // Bytes, since 0.0 equals -0.0.
-            let bytes = left.as_bytes().ok().filter(|_| left.len() <= SMALL);
-            bytes.is_some() && bytes == right.as_bytes().ok()
+            few_bytes(left).is_some_and(|bytes| Some(bytes) == few_bytes(right))
         }
         (Origin::Stored(left), Origin::Stored(right)) => left.position == right.position,
         (Origin::Folded(left), Origin::Folded(right)) => {
@@ -45,6 +46,11 @@ fn are_same(left: &Constant, right: &Constant) -> bool {
     (left.dtype(), left.shape()) == (right.dtype(), right.shape()) && have_same_origin()
 }
 
+/// The bytes, if they are cheap to look at.
+fn few_bytes(tensor: &Tensor) -> Option<&[u8]> {
+    (tensor.len() <= SMALL && !tensor.is_on_device()).then(|| tensor.as_bytes().ok())?
+}
+
 fn do_the_same(left: &dyn Operator, right: &dyn Operator) -> bool {
     left.role() != Role::Other
         && (left as &dyn Any).type_id() == (right as &dyn Any).type_id()
@@ -54,7 +60,7 @@ fn do_the_same(left: &dyn Operator, right: &dyn Operator) -> bool {
 fn hash(constant: &Constant, hasher: &mut impl Hasher) {
     constant.shape()[..].hash(hasher);
     match &*constant.origin {
-        Origin::Ready(tensor) if tensor.len() <= SMALL => tensor.as_bytes().ok().hash(hasher),
+        Origin::Ready(tensor) if few_bytes(tensor).is_some() => few_bytes(tensor).hash(hasher),
         Origin::Stored(stored) => stored.position.hash(hasher),
         Origin::Folded(folded) if folded.operator.role() != Role::Other => {
             format!("{:?}", folded.operator).hash(hasher);

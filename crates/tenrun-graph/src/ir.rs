@@ -9,8 +9,13 @@ use std::collections::HashSet;
 use std::ops::Index;
 use std::sync::Arc;
 
+use tenrun_tensor::DType;
+
 pub use crate::graph::Entry;
 use crate::{Constant, Fact, Operator, Role};
+
+/// No list of sizes or of paddings is longer.
+pub const MOST_SIZES: usize = 16;
 
 /// A tensor in a graph: an input, a constant, or a node's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -141,6 +146,15 @@ impl Node {
     pub fn is_stateful(&self) -> bool {
         self.operator().is_some_and(|operator| operator.is_stateful())
             || self.blocks().iter().flat_map(|block| &block.nodes).any(Node::is_stateful)
+    }
+
+    /// Whether all that it gives could be sizes, positions or conditions.
+    pub fn works_out_sizes(&self, values: &Values) -> bool {
+        self.outputs.iter().map(|&output| &values[output].fact).all(|fact| {
+            let is_short = fact.rank().is_some_and(|rank| rank <= 1)
+                || fact.element_count().known().is_some_and(|count| count <= MOST_SIZES);
+            is_short && (fact.dtype.is_integer() || fact.dtype == DType::Bool)
+        })
     }
 
     /// The outer values that the node's blocks read, once for each read.

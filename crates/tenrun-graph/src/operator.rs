@@ -79,6 +79,12 @@ pub trait Operator: Any + Debug + Send + Sync {
         Role::Other
     }
 
+    /// Whether it reads only the shape of an input, which may then be on any device.
+    #[doc(hidden)]
+    fn only_measures(&self, _input: usize) -> bool {
+        self.role() == Role::Measures
+    }
+
     /// Whether elements of an input may come out unchanged but for their sign, as from a maximum.
     fn may_pass_on(&self) -> bool {
         !self.role().is_arithmetic()

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod classes;
+mod device;
 mod importers;
 mod loader;
 mod model;
@@ -13,8 +14,11 @@ mod model_source;
 mod pictures;
 
 pub use classes::{Class, class_count, parse_labels, top_classes};
+pub use device::Device;
 pub use importers::{SupportedOperator, supported_operators};
 pub use loader::Loader;
 pub use model::Model;
 pub use model_source::ModelSource;
+#[cfg(all(feature = "gpu", not(target_family = "wasm")))]
+pub use tenrun_gpu::{Adapter, adapters};
 use tenrun_runner::Result;

@@ -8,13 +8,14 @@ use tenrun_runner::{Options, ThreadPool};
 use tenrun_tensor::{Budget, Limits};
 
 use crate::importers::{UserRule, importer};
-use crate::{Model, Result};
+use crate::{Device, Model, Result};
 
 /// Loads models with settings other than the defaults of [`Model::open`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Loader {
     options: Options,
+    device: Device,
     limits: Limits,
     opening: OpenOptions,
     outputs: Fetch,
@@ -45,6 +46,18 @@ impl Loader {
     pub fn pool(mut self, pool: Arc<ThreadPool>) -> Self {
         self.options.pool = Some(pool);
         self
+    }
+
+    /// Runs the model on a GPU, which needs the feature `gpu`. Loading fails if there is none.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// Whether a [`device`](Self::device) other than the CPU is chosen.
+    #[doc(hidden)]
+    pub fn wants_gpu(&self) -> bool {
+        self.device != Device::Cpu
     }
 
     /// Bounds loading, and all runs of the model together.
@@ -166,8 +179,10 @@ impl Loader {
             Fetch::Named(names) => graph.fetch(names)?,
             Fetch::All => graph.fetch(&graph.computed_names())?,
         }
+        let mut options = self.options.clone();
+        options.device = self.device.open()?;
         Ok(Model {
-            runnable: tenrun_runner::Model::new(graph, &self.options)?,
+            runnable: tenrun_runner::Model::new(graph, &options)?,
             format: file.map_or(Format::Tfjs, ModelFile::format),
             #[cfg(feature = "image")]
             pictures,

@@ -8,15 +8,17 @@ use tenrun_graph::{Graph, Result, ThreadPool, catching_panics};
 use tenrun_tensor::{Budget, Interrupt};
 use tenrun_threads::Threads;
 
-use crate::{Backends, placement, transfers};
+use crate::{Backends, CpuStep, placement, transfers};
 
 /// Starting the pool's threads costs more than packing smaller weights does.
 const LARGE_WEIGHT: usize = 1 << 16;
 
 /// Lets the back ends absorb constant inputs, in parallel, and adds the transfers between them.
-pub fn bind(graph: &mut Graph, backends: Backends, pool: &ThreadPool) -> Result<()> {
+///
+/// If there is a device, it gives what stays on the CPU.
+pub fn bind(graph: &mut Graph, backends: Backends, pool: &ThreadPool) -> Result<Vec<CpuStep>> {
     let _span = tracing::debug_span!("pass", name = "pack weights").entered();
-    backends.device.inspect(|&device| placement::return_unsupported(graph, device));
+    let on_cpu = backends.device.map(|device| placement::return_unsupported(graph, device));
     let mut nodes = Vec::new();
     graph.blocks().for_each(|block| block.visit(&mut |node| nodes.push(node)));
     let mut results = bind_all(&nodes, &graph.values, backends, pool)?.into_iter();
@@ -28,7 +30,8 @@ pub fn bind(graph: &mut Graph, backends: Backends, pool: &ThreadPool) -> Result<
             }
         });
     }
-    backends.device.map_or(Ok(()), |device| transfers::insert(graph, device))
+    backends.device.map_or(Ok(()), |device| transfers::insert(graph, device))?;
+    Ok(on_cpu.unwrap_or_default())
 }
 
 fn bind_all(

@@ -9,6 +9,7 @@ use tenrun::tensor::{ByteString, Optional, TensorList, TensorMap};
 use tenrun::{Content, DType, Port, Tensor};
 
 use crate::calls::{OrRaise, invalid};
+use crate::device::DeviceTensor;
 use crate::exit::Pass;
 use crate::outputs::filled_by_numpy;
 
@@ -24,6 +25,9 @@ pub fn as_array<'py>(value: &Object<'py>, dtype: Option<&str>) -> PyResult<Objec
 
 /// The value as an input for `port`. Numbers are converted, unless that would change an integer.
 pub fn to_input(value: &Object<'_>, port: &Port) -> PyResult<Tensor> {
+    if let Some(tensor) = DeviceTensor::within(value) {
+        return Ok(tensor);
+    }
     let _pass = Pass::take(value.py());
     let input = to_value(value, port.dtype, port.content.as_deref());
     input.map_err(|error| in_input(value.py(), error, port))

@@ -6,6 +6,7 @@ use tenrun::{DType, Port, Tensor, TensorView};
 
 use crate::arrays::{Object, as_array, in_input, to_input};
 use crate::calls::OrRaise;
+use crate::device::DeviceTensor;
 
 /// An input of one call. It must be dropped with the GIL held.
 pub enum Input {
@@ -17,7 +18,7 @@ pub enum Input {
 impl Input {
     pub fn new(value: &Object<'_>, port: &Port) -> PyResult<Self> {
         let formats = formats_of(port.dtype);
-        if formats.is_empty() {
+        if formats.is_empty() || value.is_instance_of::<DeviceTensor>() {
             return to_input(value, port).map(Self::Converted);
         }
         let array = as_array(value, None).map_err(|error| in_input(value.py(), error, port))?;

@@ -23,6 +23,7 @@ mod errors {
     pyo3::import_exception!(tenrun.errors, DeadlineError);
     pyo3::import_exception!(tenrun.errors, InternalError);
     pyo3::import_exception!(tenrun.errors, CancelledError);
+    pyo3::import_exception!(tenrun.errors, DeviceError);
 }
 
 pub fn raise(kind: ErrorKind, message: impl Display) -> PyErr {
@@ -32,6 +33,7 @@ pub fn raise(kind: ErrorKind, message: impl Display) -> PyErr {
         ErrorKind::Limit => errors::LimitError::new_err,
         ErrorKind::Timeout => errors::DeadlineError::new_err,
         ErrorKind::Cancelled => errors::CancelledError::new_err,
+        ErrorKind::Device => errors::DeviceError::new_err,
         ErrorKind::Internal => errors::InternalError::new_err,
         _ => errors::InvalidError::new_err,
     };

@@ -7,6 +7,7 @@ mod borrowing;
 mod bounds;
 mod calls;
 mod cancel;
+mod device;
 mod exit;
 #[cfg(unix)]
 mod fork;
@@ -23,6 +24,8 @@ mod tflite;
 mod _native {
     #[pymodule_export]
     use crate::cancel::CancelToken;
+    #[pymodule_export]
+    use crate::device::{DeviceTensor, devices};
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]

@@ -8,10 +8,12 @@ use pyo3::types::{PyDict, PyMapping};
 use tenrun::io::{MemorySource, ModelFile, OpenOptions};
 use tenrun::{DType, Limits, Loader, RunOptions};
 
+use crate::arrays::to_input;
 use crate::borrowing::Input;
 use crate::bounds::Bounds;
 use crate::calls::{OrRaise, detached, detached_until};
 use crate::cancel::{CancelToken, unless_cancelled};
+use crate::device::DeviceTensor;
 use crate::exit::Pass;
 use crate::ports::{Signature, read_inputs};
 use crate::runner::Runner;
@@ -69,11 +71,12 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    #[pyo3(signature = (source, *, threads=None, optimize=true, fetch=None, entry=None, files=None, memory_limit=None, timeout=None, cancel=None))]
+    #[pyo3(signature = (source, *, device="cpu", threads=None, optimize=true, fetch=None, entry=None, files=None, memory_limit=None, timeout=None, cancel=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
         source: Source,
+        device: &str,
         threads: Option<usize>,
         optimize: bool,
         fetch: Option<Vec<String>>,
@@ -83,7 +86,9 @@ impl Model {
         timeout: Option<f64>,
         cancel: Option<&CancelToken>,
     ) -> PyResult<Self> {
-        let loader = loader(memory_limit, entry, fetch).optimize(optimize);
+        let loader = loader(memory_limit, entry, fetch)
+            .optimize(optimize)
+            .device(device.parse().or_raise()?);
         let loader = threads.into_iter().fold(loader, Loader::threads);
         let load = || match (&source, &files) {
             (_, Some(files)) => loader.load(&source.open_with(files)?).or_raise(),
@@ -97,6 +102,11 @@ impl Model {
     #[getter]
     fn format(&self) -> String {
         self.model.format().to_string()
+    }
+
+    #[getter]
+    fn adapter(&self) -> Option<&str> {
+        self.model.adapter()
     }
 
     #[getter]
@@ -124,12 +134,13 @@ impl Model {
         self.chosen(key).cloned().map(Signature)
     }
 
-    #[pyo3(signature = (inputs, *, signature=None, outputs=None, timeout=None, cancel=None))]
+    #[pyo3(signature = (inputs, *, signature=None, outputs=None, keep_on_device=Vec::new(), timeout=None, cancel=None))]
     fn run<'py>(
         &self,
         inputs: &Bound<'py, PyMapping>,
         signature: Option<&str>,
         outputs: Option<Vec<String>>,
+        keep_on_device: Vec<String>,
         timeout: Option<f64>,
         cancel: Option<&CancelToken>,
     ) -> PyResult<Bound<'py, PyDict>> {
@@ -138,7 +149,7 @@ impl Model {
         let inputs = read_inputs(signature, inputs, Input::new)?;
         let views = inputs.iter().map(|(name, input)| Ok((name, input.view()?)));
         let views = views.collect::<PyResult<Vec<_>>>()?;
-        let options = RunOptions::new().signature(&signature.key);
+        let options = RunOptions::new().signature(&signature.key).keep_on_device(&keep_on_device);
         let options = outputs.iter().fold(options, |options, names| options.outputs(names));
         let run = || self.model.run_with(views, &options);
         let results =
@@ -149,12 +160,28 @@ impl Model {
         drop(pass);
         let tensors = results?.into_vec();
         let spare = tensors.iter().find(|it| it.dtype() == DType::Variant).cloned();
-        let dictionary = match &outputs {
-            Some(names) => call.dictionary(names, tensors),
-            None => call.dictionary(signature.outputs.iter().map(|port| &port.name), tensors),
+        let names = match &outputs {
+            Some(names) => Vec::from_iter(names),
+            None => signature.outputs.iter().map(|port| &port.name).collect(),
         };
+        let dictionary = call.dictionary_with(names, tensors, |name, tensor| {
+            keep_on_device.contains(name).then(|| DeviceTensor::new(tensor.clone(), &self.bounds))
+        });
         spare.into_iter().for_each(|maps| self.model.reuse_maps(maps));
         dictionary
+    }
+
+    #[pyo3(signature = (inputs, *, signature=None))]
+    fn upload(
+        &self,
+        inputs: &Bound<'_, PyMapping>,
+        signature: Option<&str>,
+    ) -> PyResult<BTreeMap<String, DeviceTensor>> {
+        let (py, tensors) = (inputs.py(), read_inputs(self.chosen(signature)?, inputs, to_input)?);
+        let upload = |(name, tensor)| {
+            Ok((name, DeviceTensor::new(self.model.upload(&tensor).or_raise()?, &self.bounds)))
+        };
+        detached(py, self.bounds.timeout, |_| tensors.into_iter().map(upload).collect())
     }
 
     #[pyo3(signature = (shapes, *, signature=None))]

@@ -12,6 +12,7 @@ use tenrun::{DType, Tensor};
 use crate::arrays::{Object, as_array};
 use crate::bounds::{Bounds, Call};
 use crate::calls::OrRaise;
+use crate::device::DeviceTensor;
 use crate::exit::Pass;
 
 // About what CPython takes for each of these besides their content.
@@ -62,10 +63,23 @@ impl<'py> Call<'py> {
         names: impl IntoIterator<Item = &'a String>,
         tensors: Vec<Tensor>,
     ) -> PyResult<Bound<'py, PyDict>> {
+        self.dictionary_with(names, tensors, |_, _| None)
+    }
+
+    /// `kept` gives the outputs that are not to become arrays.
+    pub fn dictionary_with<'a>(
+        &mut self,
+        names: impl IntoIterator<Item = &'a String>,
+        tensors: Vec<Tensor>,
+        kept: impl Fn(&String, &Tensor) -> Option<DeviceTensor>,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let _pass = Pass::take(self.py);
         let dictionary = PyDict::new(self.py);
         for (name, tensor) in names.into_iter().zip(tensors) {
-            dictionary.set_item(name, self.value(tensor)?)?;
+            match kept(name, &tensor) {
+                Some(kept) => dictionary.set_item(name, kept)?,
+                None => dictionary.set_item(name, self.value(tensor)?)?,
+            }
         }
         Ok(dictionary)
     }

@@ -32,6 +32,8 @@ pub(crate) struct Call {
     /// Where a run puts its results, so that a failed one leaves `outputs` as they were.
     pub results: Vec<Tensor>,
     pub carries: Vec<Carry>,
+    /// The outputs that stay on a device: those that are carried, and those that the caller keeps there.
+    pub kept: Vec<usize>,
 }
 
 impl Call {

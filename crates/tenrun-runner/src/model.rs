@@ -4,13 +4,14 @@ use std::sync::Arc;
 use tenrun_cpu::CpuBackend;
 use tenrun_graph::backend::Backend;
 use tenrun_graph::{Constant, Graph, Metadata, Port, Signature, ThreadPool};
-use tenrun_optimize::Backends;
+use tenrun_optimize::{Backends, CpuStep};
 use tenrun_tensor::{Budget, ErrorKind, Tensor, TensorList, TensorMap, TensorView, Variant};
 
 use crate::entry::Entry;
 use crate::idle::IdleMachines;
 use crate::machine::{Hardware, Machine};
 use crate::program::{Compiler, Program};
+use crate::selection::Wanted;
 use crate::{Error, Interpreter, Result, Runner, SignatureRunner};
 
 /// How to prepare a graph.
@@ -45,6 +46,7 @@ pub(crate) struct Shared {
     pub budget: Budget,
     pub initial_state: Vec<Variant>,
     metadata: Metadata,
+    cpu_steps: Vec<CpuStep>,
     hardware: Hardware,
     pub idle: IdleMachines,
 }
@@ -92,6 +94,24 @@ impl Model {
     /// What the model's file says about it.
     pub fn metadata(&self) -> &Metadata {
         &self.0.metadata
+    }
+
+    /// The name of the GPU that it runs on, if any.
+    pub fn adapter(&self) -> Option<&str> {
+        self.0.hardware.device.as_deref().map(Backend::name)
+    }
+
+    /// What stays on the CPU although the model has a GPU, apart from the arithmetic of sizes.
+    pub fn cpu_steps(&self) -> &[CpuStep] {
+        &self.0.cpu_steps
+    }
+
+    /// Copies a tensor to the model's GPU, so that many calls can take it from there. Without a GPU,
+    /// it gives the same tensor.
+    pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
+        let session = self.0.hardware.device.as_ref().and_then(|device| device.session());
+        let upload = || session.map_or_else(|| Ok(tensor.clone()), |mut it| it.keep(tensor));
+        Ok(self.0.budget.scope(upload)?)
     }
 
     /// The budget that covers the model and all its runs.
@@ -144,7 +164,7 @@ impl Shared {
         } else {
             tenrun_optimize::place(&mut graph, backends);
         }
-        tenrun_optimize::bind(&mut graph, backends, &hardware.pool)?;
+        let cpu_steps = tenrun_optimize::bind(&mut graph, backends, &hardware.pool)?;
 
         let _span = tracing::debug_span!("compile").entered();
         let mut compiler = Compiler::new(&graph.values);
@@ -164,7 +184,7 @@ impl Shared {
         let initial_state = machine.context.all_state().clone();
         let (budget, metadata) = (Budget::current().for_calls(), graph.metadata);
         let idle = IdleMachines::new(machine);
-        Ok(Self { program, entries, budget, initial_state, metadata, hardware, idle })
+        Ok(Self { program, entries, budget, initial_state, metadata, cpu_steps, hardware, idle })
     }
 
     pub fn position(&self, key: &str) -> Result<usize> {
@@ -181,6 +201,7 @@ impl Shared {
         let mut machine = idle.unwrap_or_else(|| Machine::new(&self.program, &self.hardware));
         machine.context.all_state().clone_from(&self.initial_state);
         machine.context.is_carrying = false;
+        machine.kept.clear();
         machine
     }
 
@@ -189,13 +210,14 @@ impl Shared {
     pub fn run<R>(
         &self,
         entry: &Entry,
-        is_needed: &[bool],
+        Wanted { is_needed, kept }: &Wanted,
         inputs: &mut [TensorView],
         mut deliver: impl FnMut(Vec<Tensor>, &mut Machine) -> Result<R>,
     ) -> Result<R> {
         // The machine lives inside the loan, so that a panic drops its tensors in time.
         let mut call = |inputs: &mut dyn Iterator<Item = Tensor>| {
             let (mut machine, mut results) = (self.in_initial_state(self.idle.start()), Vec::new());
+            machine.kept.extend(kept);
             let outcome = entry.call(&self.program, &mut machine, is_needed, inputs, &mut results);
             let outcome = outcome.map(|()| deliver(results, &mut machine));
             self.idle.finish(machine);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tenrun_graph::backend::Download;
 use tenrun_graph::ir::{Action, Block, Node, Place, Values};
 use tenrun_graph::{Fact, Identity, Memory, Operator, Result, Value};
+use tenrun_optimize::is_host_work;
 use tenrun_tensor::{Interrupt, Tensor};
 
 /// What all routines of a model share.
@@ -31,6 +32,8 @@ pub struct Step {
     pub id: usize,
     pub name: Arc<str>,
     pub work: Work,
+    /// Whether it computes more than sizes on the host.
+    pub is_host_work: bool,
     pub inputs: Vec<Read>,
     pub outputs: Vec<usize>,
     /// The slots that no later step reads.
@@ -150,6 +153,7 @@ impl<'a> Compiler<'a> {
         Ok(Step {
             id,
             name,
+            is_host_work: matches!(work, Work::Compute(..)) && is_host_work(node, self.values),
             work,
             inputs,
             outputs: self.slots(&node.outputs),

@@ -8,6 +8,7 @@ use tenrun_tensor::{CancelToken, Interrupt};
 pub struct RunOptions {
     pub(crate) signature: Option<String>,
     pub(crate) outputs: Option<Vec<String>>,
+    pub(crate) kept: Vec<String>,
     timeout: Option<Duration>,
     cancel: Option<CancelToken>,
 }
@@ -26,6 +27,11 @@ impl RunOptions {
     /// Computes only these outputs, and gives them in this order.
     pub fn outputs(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { outputs: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Leaves these outputs on the GPU, for another call to take. Reading one copies it to the host.
+    pub fn keep_on_device(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { kept: names.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Gives up with [`ErrorKind::Timeout`](tenrun_tensor::ErrorKind) when a call has taken so long.

@@ -3,6 +3,7 @@
 use tenrun_tensor::{Shape, Tensor, TensorView};
 
 use crate::entry::{Entry, output_position};
+use crate::selection::Wanted;
 use crate::{Model, OutputBuffer, Outputs, Result, RunOptions};
 
 impl Model {
@@ -21,7 +22,7 @@ impl Model {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, Tensor)>,
     ) -> Result<Outputs> {
         let entry = self.entry(Some(key))?;
-        self.run_for_all(entry, &mut entry.arrange(&self.0.program, inputs)?)
+        self.run_for_all(entry, &mut entry.arrange(&self.0.program, inputs)?, Vec::new())
     }
 
     /// Runs as `options` say. An input is a [`Tensor`], a [`TensorView`] or a reference to either.
@@ -35,9 +36,10 @@ impl Model {
     ) -> Result<Outputs> {
         let entry = self.entry(options.signature.as_deref())?;
         let inputs = &mut entry.arrange(&self.0.program, inputs)?;
+        let kept = positions(entry, &options.kept)?;
         options.bound(|| match &options.outputs {
-            Some(names) => self.run_for_some(entry, inputs, names),
-            None => self.run_for_all(entry, inputs),
+            Some(names) => self.run_for_some(entry, inputs, &positions(entry, names)?, kept),
+            None => self.run_for_all(entry, inputs, kept),
         })
     }
 
@@ -73,8 +75,13 @@ impl Model {
         Ok(&self.0.entries[self.0.position(key)?])
     }
 
-    fn run_for_all(&self, entry: &Entry, inputs: &mut [TensorView]) -> Result<Outputs> {
-        self.0.run(entry, &[], inputs, |mut results, _| {
+    fn run_for_all(
+        &self,
+        entry: &Entry,
+        inputs: &mut [TensorView],
+        kept: Vec<usize>,
+    ) -> Result<Outputs> {
+        self.0.run(entry, &Wanted { kept, ..Wanted::default() }, inputs, |mut results, _| {
             results.iter_mut().for_each(|result| *result = for_the_caller(result));
             Ok(Outputs::new(entry.signature.clone(), 0..results.len(), results))
         })
@@ -84,12 +91,12 @@ impl Model {
         &self,
         entry: &Entry,
         inputs: &mut [TensorView],
-        names: &[String],
+        positions: &[usize],
+        kept: Vec<usize>,
     ) -> Result<Outputs> {
-        let positions = names.iter().map(|name| output_position(&entry.signature, name));
-        let positions = positions.collect::<Result<Vec<_>>>()?;
-        let is_needed = entry.routine.steps_for(&self.0.program, &positions);
-        self.0.run(entry, &is_needed, inputs, |results, _| {
+        let mut wanted = entry.routine.for_outputs(&self.0.program, positions);
+        wanted.kept.extend(kept);
+        self.0.run(entry, &wanted, inputs, |results, _| {
             let chosen = positions.iter().map(|&at| for_the_caller(&results[at])).collect();
             Ok(Outputs::new(entry.signature.clone(), positions.iter().copied(), chosen))
         })
@@ -102,8 +109,8 @@ impl Model {
         positions: &[usize],
         buffers: &mut [OutputBuffer],
     ) -> Result<Vec<Shape>> {
-        let is_needed = entry.routine.steps_for(&self.0.program, positions);
-        self.0.run(entry, &is_needed, inputs, |mut results, machine| {
+        let wanted = entry.routine.for_outputs(&self.0.program, positions);
+        self.0.run(entry, &wanted, inputs, |mut results, machine| {
             for (buffer, &at) in buffers.iter().zip(positions) {
                 buffer.check_len(&entry.signature.outputs[at].name, &results[at])?;
             }
@@ -117,6 +124,10 @@ impl Model {
             Ok(shapes)
         })
     }
+}
+
+fn positions(entry: &Entry, names: &[String]) -> Result<Vec<usize>> {
+    names.iter().map(|name| output_position(&entry.signature, name)).collect()
 }
 
 /// A result may be a borrowed input, but its clone never is.

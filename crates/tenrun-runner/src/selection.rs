@@ -2,9 +2,26 @@
 
 use crate::program::{Program, Read, Routine, Step, Work};
 
+/// What a call must compute, and where its caller wants the results. The default is all, on the host.
+#[derive(Default)]
+pub struct Wanted {
+    /// For each step, whether it must run.
+    pub is_needed: Vec<bool>,
+    /// The positions of the outputs that may stay on a device.
+    pub kept: Vec<usize>,
+}
+
 impl Routine {
+    /// Only the outputs at `positions` are computed, and no other comes to the host.
+    pub fn for_outputs(&self, program: &Program, positions: &[usize]) -> Wanted {
+        let mut is_kept = vec![true; self.outputs.len()];
+        positions.iter().for_each(|&at| is_kept[at] = false);
+        let kept = (0..is_kept.len()).filter(|&at| is_kept[at]).collect();
+        Wanted { is_needed: self.steps_for(program, positions), kept }
+    }
+
     /// For each step, whether it has an effect or leads to an output at one of the `positions`.
-    pub fn steps_for(&self, program: &Program, positions: &[usize]) -> Vec<bool> {
+    fn steps_for(&self, program: &Program, positions: &[usize]) -> Vec<bool> {
         let mut is_read = vec![false; program.slots.len()];
         mark(positions.iter().map(|&at| &self.outputs[at]), &mut is_read);
         let mut is_needed = vec![false; self.steps.len()];

@@ -1,5 +1,6 @@
 use std::borrow::BorrowMut;
 
+use tenrun_graph::backend::Traffic;
 use tenrun_graph::{Fact, Port, Signature};
 use tenrun_tensor::{Element, Shape, Tensor};
 
@@ -150,6 +151,23 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
         parts.carry(from, to)
     }
 
+    /// Leaves an output on the GPU after each call, as a carried one is. Reading it copies it to the host.
+    pub fn keep_on_device(&mut self, output: &str) -> Result<()> {
+        let mut parts = self.parts();
+        parts.keep(output_position(&parts.entry.signature, output)?);
+        Ok(())
+    }
+
+    /// What `work` asks of the GPU. It is all zeros if the model has none.
+    pub fn traffic(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Traffic> {
+        let take = |runner: &mut Self| {
+            let session = runner.parts().machine.context.session.as_mut();
+            session.map(|session| std::mem::take(session.traffic())).unwrap_or_default()
+        };
+        take(self);
+        work(self).map(|()| take(self))
+    }
+
     /// [`Interpreter::reset`].
     pub fn reset(&mut self) {
         self.interpreter.borrow_mut().reset();
@@ -242,7 +260,14 @@ impl Parts<'_> {
         let start = (!self.call.is_unset[input]).then(|| self.call.inputs[input].clone());
         self.call.carries.retain(|carry| carry.input != input);
         self.call.carries.push(Carry { output, input, start });
+        self.keep(output);
         Ok(())
+    }
+
+    fn keep(&mut self, output: usize) {
+        if !self.call.kept.contains(&output) {
+            self.call.kept.push(output);
+        }
     }
 
     fn allocate_outputs(&mut self) -> Result<Vec<Fact>> {
@@ -257,13 +282,16 @@ impl Parts<'_> {
 
     fn invoke(&mut self) -> Result<()> {
         let Self { model, entry, call, machine } = self;
-        let Call { inputs, is_unset, outputs, is_alone, results, carries, .. } = call;
+        let Call { inputs, is_unset, outputs, is_alone, results, carries, kept, .. } = call;
         // Where a start is unknown, the call is a trial of the input as it stands.
         let is_on_trial = |carry: &&Carry| carry.start.is_none() && is_unset[carry.input];
         let trial = carries.iter().find(is_on_trial);
         let trial = trial.map(|first| (first, machine.context.all_state().clone()));
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
+        if machine.context.session.is_some() {
+            machine.kept.clone_from(kept);
+        }
         let call = || entry.call(&model.program, machine, &[], inputs.iter().cloned(), results);
         let mut outcome = model.budget.scope(call).map_err(|error| entry.explain(error, &*inputs));
         if let Some((first, state)) = trial {

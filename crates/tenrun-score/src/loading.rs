@@ -27,8 +27,8 @@ impl LoadedModel {
     /// A model that the caller has loaded, of whose files nothing is known.
     pub fn adopt(loader: &Loader, model: Model) -> tenrun_graph::Result<Self> {
         tenrun_graph::ensure!(
-            loader.choices() == Loader::new().choices(),
-            "`fetch` and `no_optimize` apply to loading, and this model is loaded"
+            loader.choices() == Loader::new().choices() && !loader.wants_gpu(),
+            "`fetch`, `device` and `no_optimize` apply to loading, and this model is loaded"
         );
         let ((name, files, paths), budget) =
             (Default::default(), loader.within_limits(Budget::current));

@@ -1,12 +1,11 @@
 //! Tensors over memory that tenrun did not allocate: another owner's, or a device's.
 
-use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::NoUninit;
 
-use crate::storage::{AsBytes, Elements, Storage};
+use crate::storage::{AsBytes, DeviceMemory, Elements, OnDevice, Storage};
 use crate::{DType, Element, Error, Result, Shape, Tensor};
 
 impl Tensor {
@@ -44,23 +43,32 @@ impl Tensor {
         Self::from_owner([owner.as_ref().len()], owner)?.reinterpret(dtype, shape)
     }
 
-    /// A tensor whose elements are in a back end's `buffer`, which only that back end understands.
+    /// A tensor whose elements are in a back end's `memory`.
     ///
-    /// It can be cloned and reshaped. Reading or writing its elements is an [`Error::OnDevice`].
+    /// It can be cloned and reshaped. The first read of its elements copies them to the host.
+    #[doc(hidden)]
     pub fn on_device(
         dtype: DType,
         shape: impl Into<Shape>,
-        buffer: Arc<dyn Any + Send + Sync>,
+        memory: Arc<dyn DeviceMemory>,
     ) -> Result<Self> {
-        dtype.size().ok_or(Error::NoByteForm(dtype))?;
-        Self::with_storage(dtype, shape.into(), Storage::adopting(Elements::Device(buffer)))
+        let (shape, size) = (shape.into(), dtype.size().ok_or(Error::NoByteForm(dtype))?);
+        let elements = OnDevice::new(memory, shape.element_count()?.saturating_mul(size));
+        Self::with_storage(dtype, shape, Storage::adopting(Elements::Device(elements)))
     }
 
-    /// The buffer of a tensor that is [on a device](Self::on_device).
+    /// Whether the elements are on a GPU. Reading them then copies them to the host, once.
     #[inline]
-    pub fn device_buffer(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
+    pub fn is_on_device(&self) -> bool {
+        self.device_memory().is_some()
+    }
+
+    /// The memory of a tensor that is [on a device](Self::on_device).
+    #[doc(hidden)]
+    #[inline]
+    pub fn device_memory(&self) -> Option<&Arc<dyn DeviceMemory>> {
         match &self.storage()?.elements {
-            Elements::Device(buffer) => Some(buffer),
+            Elements::Device(elements) => Some(&elements.memory),
             _ => None,
         }
     }

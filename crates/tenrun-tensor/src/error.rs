@@ -20,8 +20,8 @@ pub enum Error {
     ByteCount { provided: usize, required: usize },
     #[error("{0} elements have no plain byte form")]
     NoByteForm(DType),
-    #[error("the tensor is on a device, so its elements cannot be read or written here")]
-    OnDevice,
+    #[error("{}", printable(.0))]
+    Device(String),
     #[error("cannot cast {from} to {to}")]
     Cast { from: DType, to: DType },
     #[error("element {index} is {}, which {to} cannot hold", printable(.value))]

@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Cancelled,
     /// An operator panicked. That is a bug in it, and says nothing against the input.
     Internal,
+    /// The GPU that was asked for is missing, has been lost, or has failed.
+    Device,
 }
 
 /// What an [`ErrorKind::Unstated`] error asks for, so that a program can name its own option.
@@ -43,6 +45,7 @@ impl Classified for Error {
         match self {
             Self::Limit(_) | Self::OutOfMemory(_) | Self::ShapeTooLarge(_) => ErrorKind::Limit,
             Self::Unstated { setting, .. } => ErrorKind::Unstated(*setting),
+            Self::Device(_) => ErrorKind::Device,
             Self::Timeout => ErrorKind::Timeout,
             Self::Cancelled => ErrorKind::Cancelled,
             _ => ErrorKind::Invalid,

@@ -49,7 +49,7 @@ pub use printable::printable;
 pub use quantization::Quantization;
 pub use shape::Shape;
 #[doc(hidden)]
-pub use storage::Shelf;
+pub use storage::{DeviceMemory, Shelf};
 pub use tensor::Tensor;
 pub use variant::{
     Optional, TensorList, TensorMap, Variant, VariantRegistry, VariantTensorData, VariantValue,

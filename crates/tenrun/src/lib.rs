@@ -6,17 +6,19 @@ mod comparison;
 pub use comparison::{Difference, Tolerance, first_difference};
 pub use tenrun_graph::{Content, Extent, Metadata, Port, Signature, Summary};
 pub use tenrun_io::{self as io, Format};
+#[cfg(all(feature = "gpu", not(target_family = "wasm")))]
+pub use tenrun_loader::{Adapter, adapters};
 pub use tenrun_loader::{
-    Class, Loader, Model, SupportedOperator, class_count, parse_labels, supported_operators,
-    top_classes,
+    Class, Device, Loader, Model, SupportedOperator, class_count, parse_labels,
+    supported_operators, top_classes,
 };
 #[cfg(feature = "onnx")]
 pub use tenrun_onnx as onnx;
 #[cfg(feature = "records")]
 pub use tenrun_recordio as records;
 pub use tenrun_runner::{
-    Error, Interpreter, NamedTensor, OutputBuffer, Outputs, Result, RunOptions, Runner,
-    SignatureRunner, StepProfile, ThreadPool,
+    CpuStep, Error, Interpreter, NamedTensor, OutputBuffer, Outputs, Result, RunOptions, Runner,
+    SignatureRunner, StepProfile, ThreadPool, Traffic,
 };
 #[cfg(feature = "score")]
 pub use tenrun_score as score;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
-use tenrun::{Port, Runner, StepProfile, Tensor};
+use tenrun::{Port, Runner, StepProfile, Tensor, Traffic};
 
 use super::inputs::InputOptions;
 use super::setup::{Setup, seconds};
@@ -37,6 +37,34 @@ struct Timings {
     median_ms: f64,
     p90_ms: f64,
     runs: usize,
+    #[serde(flatten)]
+    gpu: Option<WarmRun>,
+}
+
+/// What one warm run asks of the GPU.
+#[derive(Serialize)]
+struct WarmRun {
+    adapter: String,
+    dispatches: u64,
+    transfers: u64,
+    cpu_steps: u64,
+    new_buffers: u64,
+    new_pipelines: u64,
+}
+
+impl WarmRun {
+    fn count(adapter: &str, runner: &mut Runner, inputs: &[(String, Tensor)]) -> Result<Self> {
+        let Traffic { dispatches, transfers, cpu_steps, new_buffers, new_pipelines, .. } =
+            runner.traffic(|runner| measure(runner, inputs, Duration::ZERO).map(drop))?;
+        Ok(Self {
+            adapter: adapter.into(),
+            dispatches,
+            transfers,
+            cpu_steps,
+            new_buffers,
+            new_pipelines,
+        })
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -59,9 +87,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let (runs, median_ms, p90_ms) =
             (times.len(), times[times.len() / 2], times[times.len() * 9 / 10]);
 
+        let gpu = model.adapter().map(|it| WarmRun::count(it, &mut runner, &inputs)).transpose()?;
+
         let out = &mut io::stdout().lock();
         if arguments.json {
-            let timings = Timings { load_ms, first_run_ms, median_ms, p90_ms, runs };
+            let timings = Timings { load_ms, first_run_ms, median_ms, p90_ms, runs, gpu };
             return Ok(writeln!(out, "{}", serde_json::to_string(&timings)?)?);
         }
         writeln!(out, "load {load_ms:.3} ms, first run {first_run_ms:.3} ms")?;
@@ -69,6 +99,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             out,
             "median {median_ms:.4} ms, 90th percentile {p90_ms:.4} ms, over {runs} runs"
         )?;
+        if let Some(WarmRun { adapter, dispatches, transfers, cpu_steps, .. }) = gpu {
+            let counts = format!("{dispatches} dispatches, {transfers} transfers");
+            writeln!(out, "on {}: {counts}, {cpu_steps} steps on the CPU", printable(&adapter))?;
+        }
         if arguments.profile {
             let mut runs = 0;
             let steps = runner.profile(|runner| {

@@ -1,10 +1,11 @@
 //! `tenrun inspect`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use tenrun::{Metadata, Port, Summary};
+use tenrun::{Device, Metadata, Model, Port, Summary};
 
 use super::setup::Source;
 use super::table::{self, printable};
@@ -16,7 +17,28 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { source }: &Arguments) -> Result<()> {
-    source.limited(|loader| Ok(print(&mut io::stdout().lock(), &loader.describe(&source.model)?)?))
+    source.limited(|loader| {
+        let (out, summary) = (&mut io::stdout().lock(), loader.describe(&source.model)?);
+        print(out, &summary)?;
+        if source.device != Device::Cpu && summary.unsupported.is_empty() {
+            print_placement(out, &loader.open(&source.model)?)?;
+        }
+        Ok(())
+    })
+}
+
+fn print_placement(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for step in model.cpu_steps() {
+        alike.entry((&step.operator, &step.reason)).or_default().push(&step.name);
+    }
+    let row = |((operator, reason), names): ((&String, &String), Vec<&String>)| {
+        let first = format!("first at {:.60}", printable(names[0]));
+        vec![printable(operator), names.len().to_string(), printable(reason), first]
+    };
+    let which = if alike.is_empty() { ", with every step on it" } else { "" };
+    writeln!(out, "\nGPU: {}{which}", printable(model.adapter().unwrap_or_default()))?;
+    section(out, "steps that stay on the CPU", alike.into_iter().map(row).collect())
 }
 
 fn print(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {

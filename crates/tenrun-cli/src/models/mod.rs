@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod compare;
+pub mod devices;
 mod files;
 pub mod images;
 mod inputs;

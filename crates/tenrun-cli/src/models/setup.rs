@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tenrun::io::OpenOptions;
 use tenrun::tensor::Budget;
-use tenrun::{Interrupt, Limits, Loader, Model, Signature};
+use tenrun::{Device, Interrupt, Limits, Loader, Model, Signature};
 
 use crate::byte_size;
 
@@ -19,6 +19,9 @@ pub struct Source {
     /// The model to take from an archive that holds several
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
+    /// Where to run: cpu, gpu, or gpu: and a number or name from `tenrun devices`
+    #[arg(long, value_name = "DEVICE", default_value_t)]
+    pub device: Device,
     /// Give up after this long, loading included
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -33,7 +36,7 @@ impl Source {
         let (mut limits, mut opening) = (Limits::default(), OpenOptions::default());
         limits.memory = self.memory_limit.unwrap_or(limits.memory);
         opening.entry.clone_from(&self.entry);
-        let loader = Loader::new().limits(limits).open_options(opening);
+        let loader = Loader::new().limits(limits).open_options(opening).device(self.device.clone());
         let work = || Budget::new(limits).scope(|| work(loader));
         match self.timeout {
             Some(timeout) => Interrupt::after(timeout).scope(work),

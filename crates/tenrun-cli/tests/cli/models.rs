@@ -180,3 +180,26 @@ fn the_manuals_operator_list_is_current() {
     let manual = fs::read_to_string("../../docs/operators.md").unwrap();
     assert!(manual.lines().eq(listed.lines()), "run: tenrun ops --markdown > docs/operators.md");
 }
+
+#[cfg(feature = "gpu")]
+#[test]
+fn a_gpu_is_used_or_its_absence_is_an_error() {
+    let folder = workspace();
+    let run = "run digits.onnx --input seven.png --top 1 --device";
+    let (status, _, errors) = tenrun(&folder, &format!("{run} gpu:none-such"));
+    assert!(status == 1 && errors.contains("no GPU"), "{errors}");
+    assert_eq!(tenrun(&folder, &format!("{run} cuda")).0, 2);
+    if !tenrun(&folder, "devices").1.contains("gpu:0") {
+        assert!(std::env::var_os("TENRUN_REQUIRE_GPU").is_none(), "there is no adapter");
+        assert_eq!(tenrun(&folder, &format!("{run} gpu")).0, 1);
+        return;
+    }
+    // Drivers may write to standard error.
+    let output = |arguments: &str| tenrun(&folder, arguments).1;
+    assert_eq!(output(&format!("{run} GPU")), output(&format!("{run} cpu")));
+    assert!(output("inspect digits.tflite --device gpu").contains("with every step on it"));
+    let report = output("bench model.json --device gpu --seconds 0.01 --json");
+    assert!(report.contains(r#""transfers":2,"cpu_steps":0"#), "{report}");
+    let scores = output("score digits.onnx seven.png --top 1 --device gpu");
+    assert!(scores.contains("0.985"), "{scores}");
+}

@@ -2,14 +2,12 @@
 
 mod append;
 mod bytewise;
-mod quantized_layer;
 mod separable;
 mod siblings;
 mod tied_gather;
 
 pub use append::Append;
 pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
-pub use quantized_layer::QuantizedLayer;
 pub use separable::SeparableConv;
 pub use siblings::{BlockedSiblings, Sibling};
 pub use tied_gather::TiedGather;

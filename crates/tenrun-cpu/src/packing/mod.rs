@@ -6,6 +6,7 @@ mod dense;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 pub mod matrix;
+mod quantized;
 mod recurrent;
 mod width;
 
@@ -16,12 +17,12 @@ use std::sync::Arc;
 use tenrun_graph::backend::{Bound, WeightStore};
 use tenrun_graph::ir::{Node, Values};
 use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result};
-use tenrun_ops::{BlockedMatMul, Conv, ConvTranspose, MatMul, Recurrent};
+use tenrun_ops::{BlockedMatMul, Conv, ConvTranspose, MatMul, QuantizedLayer, Recurrent};
 use tenrun_tensor::Tensor;
 
 #[cfg(target_os = "linux")]
 use self::huge_pages::gathered;
-use crate::operators::{BlockedSiblings, QuantizedLayer, SeparableConv, TiedGather};
+use crate::operators::{BlockedSiblings, SeparableConv, TiedGather};
 
 /// An operator whose kernel takes some of its inputs packed.
 pub trait Weighted: Operator + Clone {

@@ -15,13 +15,19 @@ use tenrun_tensor::{DType, Shape, Tensor};
 pub use transfer::{Download, Upload};
 pub use weight_store::WeightStore;
 
-use crate::ir::{Node, Values};
+use crate::ir::{Node, Place, Values};
 use crate::{Graph, Operator, Result};
 
 /// A kind of hardware: what it runs, how it fuses, and how it lays weights out.
 pub trait Backend: Debug + Send + Sync {
-    /// Whether it can run the node. It is asked before the passes that fuse, and again after them.
-    fn supports(&self, node: &Node, values: &Values) -> bool;
+    /// What users call the hardware.
+    fn name(&self) -> &str;
+
+    /// Why it cannot run the node, if so. It is asked before the passes that fuse, and after them.
+    fn refusal(&self, node: &Node, values: &Values) -> Option<String>;
+
+    /// Where a node that it runs, bound or not, wants an input. `None` if either place will do.
+    fn place_of_input(&self, node: &Node, input: usize, values: &Values) -> Option<Place>;
 
     /// Its own passes, with their names. They see only the nodes that are placed on it.
     fn passes(&self, stage: Stage) -> &[(&'static str, Pass)];
@@ -56,22 +62,62 @@ pub struct Bound {
     pub inputs: Vec<usize>,
 }
 
-/// A tensor on its way to the host.
-pub type Arrival = Pin<Box<dyn Future<Output = Result<Tensor>> + Send>>;
+/// Tensors on their way to the host.
+pub type Arrival = Pin<Box<dyn Future<Output = Result<Vec<Tensor>>> + Send>>;
 
 /// One interpreter's use of a device: its queue of work, and its buffers.
 ///
-/// A tensor that one session made may be read by any other of the same back end.
+/// A tensor that one session has uploaded or handed over may be read by any other of the same back end.
 pub trait Session: Any + Send {
     /// A tensor on the device, with unspecified elements.
     fn allocate(&mut self, dtype: DType, shape: &Shape) -> Result<Tensor>;
 
-    /// Copies a tensor to the device.
+    /// Copies a tensor to the device, unless it is there.
     fn upload(&mut self, tensor: &Tensor) -> Result<Tensor>;
 
-    /// Submits the work so far, and starts to copy a tensor to the host.
-    fn download(&mut self, tensor: &Tensor) -> Arrival;
+    /// [`upload`](Self::upload) for a tensor that outlasts the session, such as a weight.
+    fn keep(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        self.upload(tensor)
+    }
+
+    /// Submits the work so far, and starts to copy tensors to the host. It fails if that work does.
+    fn download(&mut self, tensors: &[&Tensor]) -> Arrival;
+
+    /// Lets others read a result of the work that has been submitted.
+    fn hand_over(&mut self, _tensor: &Tensor) {}
 
     /// Blocks until a download may have arrived, but not so long that a deadline would be missed.
     fn wait(&mut self) -> Result<()>;
+
+    /// Blocks until all the work so far is done, so that a profile can time it.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Ends a call, and drops whatever it has left unsubmitted.
+    fn end_call(&mut self) {}
+
+    /// Frees the buffers that are kept for reuse, and tells whether there were any.
+    fn release_buffers(&mut self) -> bool {
+        false
+    }
+
+    /// The counts, which a caller may clear.
+    fn traffic(&mut self) -> &mut Traffic;
+}
+
+/// What has been asked of a GPU, and of the CPU beside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// The kernels that were launched.
+    pub dispatches: u64,
+    /// The tensors that were copied to the GPU or back.
+    pub transfers: u64,
+    /// The steps that computed on the CPU, apart from those that only work out sizes.
+    pub cpu_steps: u64,
+    /// The buffers that had to be made, since none was free.
+    pub new_buffers: u64,
+    /// The kernels that had to be compiled.
+    pub new_pipelines: u64,
 }

@@ -4,11 +4,12 @@ use tenrun_tensor::{DType, Tensor};
 
 use crate::{Context, Error, ErrorKind, Fact, Facts, Memory, Operator, Result};
 
-/// Copies its input to the device.
+/// Copies its input to the device, unless it is there.
 #[derive(Clone, Copy, Debug)]
 pub struct Upload;
 
-/// Copies its input to the host. The executor does that itself, since it may have to pause.
+/// Copies its input to the host, unless it is there. The executor does that itself, since it may
+/// have to pause.
 #[derive(Clone, Copy, Debug)]
 pub struct Download;
 

@@ -133,10 +133,15 @@ impl Job<'_> {
             Self::tile::<BITS, 3, 1>,
             Self::tile::<BITS, TILE_ROWS, 1>,
         ];
+        // Centred pairs need more registers, and with a fourth row one of the sums goes to memory.
+        let is_tight = dispatch!(cpu, simd => {
+            Method::basic(simd, BITS) == Method::CentredPairs && !simd.has_unsigned_quads()
+        });
+        let tile_rows = TILE_ROWS - usize::from(is_tight);
         for panel in panels {
-            for row in rows.clone().step_by(TILE_ROWS) {
+            for row in rows.clone().step_by(tile_rows) {
                 // SAFETY: the tile lies in these rows and panels.
-                unsafe { tiles[TILE_ROWS.min(rows.end - row) - 1](self, cpu, row, [panel]) };
+                unsafe { tiles[tile_rows.min(rows.end - row) - 1](self, cpu, row, [panel]) };
             }
         }
     }

@@ -5,7 +5,7 @@ mod crop_and_resize;
 mod grid_sample;
 mod non_max_suppression;
 mod regions;
-mod resize;
+pub(crate) mod resize;
 mod roi_align;
 mod select_detections;
 mod taps;

@@ -15,6 +15,23 @@ fn span(size: usize, start: i64, end: i64, step: i64) -> (usize, usize) {
     (bound(start).max(0) as usize, distance.div_ceil(step.unsigned_abs()) as usize)
 }
 
+impl Slice {
+    /// Where the result's elements are in `x`.
+    #[doc(hidden)]
+    pub fn view(inputs: &[&Tensor]) -> Result<View> {
+        let (x, starts, ends) = (inputs[0], integers(inputs[1])?, integers(inputs[2])?);
+        let mut from = View::whole(x.shape());
+        for (i, (axis, step)) in
+            integers(inputs[3])?.into_iter().zip(integers(inputs[4])?).enumerate()
+        {
+            let axis = resolve_axis(axis, x.rank())?;
+            let (start, len) = span(x.shape()[axis], starts[i], ends[i], step);
+            from = from.narrowed(axis, start, len, step as isize);
+        }
+        Ok(from)
+    }
+}
+
 impl Operator for Slice {
     has_role!(Selects);
 
@@ -55,15 +72,7 @@ impl Operator for Slice {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let (x, starts, ends) = (inputs[0], integers(inputs[1])?, integers(inputs[2])?);
-        let mut from = View::whole(x.shape());
-        for (i, (axis, step)) in
-            integers(inputs[3])?.into_iter().zip(integers(inputs[4])?).enumerate()
-        {
-            let axis = resolve_axis(axis, x.rank())?;
-            let (start, len) = span(x.shape()[axis], starts[i], ends[i], step);
-            from = from.narrowed(axis, start, len, step as isize);
-        }
+        let (x, from) = (inputs[0], Self::view(inputs)?);
         copy_view(&context.cpu(), x, &from, &mut outputs[0], &View::whole(&from.shape))
     }
 }

@@ -16,6 +16,20 @@ fn span(len: usize, start: i64, size: i64) -> Result<usize> {
     size.ok_or_else(|| invalid!("the slice from {start} on reaches outside an axis of size {len}"))
 }
 
+impl SliceBySize {
+    /// Where the result's elements are in `x`.
+    #[doc(hidden)]
+    pub fn view(inputs: &[&Tensor]) -> Result<View> {
+        let (x, mut from) = (inputs[0], View::whole(inputs[0].shape()));
+        for (axis, (start, size)) in
+            integers(inputs[1])?.into_iter().zip(integers(inputs[2])?).enumerate()
+        {
+            from = from.narrowed(axis, start as usize, span(x.shape()[axis], start, size)?, 1);
+        }
+        Ok(from)
+    }
+}
+
 impl Operator for SliceBySize {
     has_role!(Selects);
 
@@ -54,12 +68,7 @@ impl Operator for SliceBySize {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let (x, mut from) = (inputs[0], View::whole(inputs[0].shape()));
-        for (axis, (start, size)) in
-            integers(inputs[1])?.into_iter().zip(integers(inputs[2])?).enumerate()
-        {
-            from = from.narrowed(axis, start as usize, span(x.shape()[axis], start, size)?, 1);
-        }
+        let (x, from) = (inputs[0], Self::view(inputs)?);
         copy_view(&context.cpu(), x, &from, &mut outputs[0], &View::whole(&from.shape))
     }
 }

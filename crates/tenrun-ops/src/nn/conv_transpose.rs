@@ -23,7 +23,8 @@ pub struct ConvTranspose {
 
 impl ConvTranspose {
     /// The courses of the reversed convolution, whose input is this operator's output.
-    fn slides(&self, x: &Shape, kernel: &Shape, output: &Shape) -> Slides {
+    #[doc(hidden)]
+    pub fn slides(&self, x: &Shape, kernel: &Shape, output: &Shape) -> Slides {
         let slide = |axis: usize| {
             let (stride, dilation) = (self.window.strides[axis], self.window.dilations[axis]);
             let (small, large, taps) = (x[axis + 1], output[axis + 1], kernel[axis + 1]);

@@ -8,6 +8,21 @@ use crate::{Expand, Reshape};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RepeatHeads(pub Reshape);
 
+impl RepeatHeads {
+    /// The results, if they need no element of `x`.
+    pub fn without_copying(inputs: &[&Tensor]) -> Result<Option<[Tensor; 2]>> {
+        let (x, expanded, last) = (inputs[0], integers(inputs[1])?, integers(inputs[2])?);
+        let [batch, heads, tokens, depth] = [0, 1, 2, 3].map(|axis| x.shape()[axis] as i64);
+        let &[b, h, repeats, t, d] = &expanded[..] else { return Ok(None) };
+        let keeps = |&(asked, size): &(i64, i64)| asked == 1 || asked == size;
+        let only_repeats = repeats > 0
+            && [(b, batch), (h, heads), (t, tokens), (d, depth)].iter().all(keeps)
+            && last[..] == [batch, repeats.saturating_mul(heads), tokens, depth]
+            && !x.is_empty();
+        Ok(only_repeats.then(|| [x.clone(), Tensor::scalar(repeats)]))
+    }
+}
+
 impl Operator for RepeatHeads {
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [x, _, _] = inputs.exactly()?;
@@ -21,19 +36,12 @@ impl Operator for RepeatHeads {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let (x, expanded, last) = (inputs[0], integers(inputs[1])?, integers(inputs[2])?);
-        let [batch, heads, tokens, depth] = [0, 1, 2, 3].map(|axis| x.shape()[axis]);
-        let keeps = |asked: i64, size: usize| asked == 1 || asked == size as i64;
-        if let [b, h, repeats, t, d] = expanded[..]
-            && repeats > 0
-            && [(b, batch), (h, heads), (t, tokens), (d, depth)].iter().all(|it| keeps(it.0, it.1))
-            && last[..]
-                == [batch as i64, repeats.saturating_mul(heads as i64), tokens as i64, depth as i64]
-            && !x.is_empty()
-        {
-            (outputs[0], outputs[1]) = (x.clone(), Tensor::scalar(repeats));
+        if let Some(results) = Self::without_copying(inputs)? {
+            outputs.clone_from_slice(&results);
             return Ok(());
         }
+        let x = inputs[0];
+        let [batch, heads, tokens, depth] = [0, 1, 2, 3].map(|axis| x.shape()[axis]);
         let unsqueezed = x.reshape([batch, heads, 1, tokens, depth])?;
         let copies = tenrun_graph::evaluate(&Expand, &[&unsqueezed, inputs[1]], context)?;
         outputs[0] = tenrun_graph::evaluate(&self.0, &[&copies[0], inputs[2]], context)?.remove(0);
@@ -49,6 +57,10 @@ impl Operator for RepeatHeads {
 pub struct RepeatedShape(pub Reshape);
 
 impl Operator for RepeatedShape {
+    fn only_measures(&self, input: usize) -> bool {
+        input == 0
+    }
+
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         RepeatHeads(self.0).infer(inputs)?;
         Ok(vec![Fact::new(DType::I64, [4usize])])

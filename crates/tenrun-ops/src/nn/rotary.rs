@@ -20,7 +20,9 @@ pub enum Rotary {
 }
 
 impl Rotary {
-    fn pairing(self, inputs: &[&Tensor], width: usize) -> Result<Pairing> {
+    /// Which elements make pairs, in rows of `width`.
+    #[doc(hidden)]
+    pub fn pairing(self, inputs: &[&Tensor], width: usize) -> Result<Pairing> {
         Ok(match self {
             Self::Halves => Pairing::Halves,
             Self::Neighbours => Pairing::Neighbours,

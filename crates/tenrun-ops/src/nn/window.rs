@@ -29,12 +29,19 @@ pub struct Window {
 /// A window's course along one axis of known size.
 #[derive(Clone, Copy, Debug)]
 pub struct Slide {
+    /// The length of the input.
     pub input: usize,
+    /// The number of windows.
     pub output: usize,
+    /// The elements in a window.
     pub taps: usize,
+    /// From one window to the next.
     pub stride: usize,
+    /// From one tap to the next.
     pub dilation: usize,
+    /// The padding in front.
     pub before: usize,
+    /// The padding behind.
     pub after: usize,
 }
 

@@ -29,12 +29,16 @@ pub fn replace_axis(fact: &Fact, axis: i64, replacement: &[Dim]) -> Result<Fact>
 /// A shape seen as `[outer, len, inner]` around one axis.
 #[derive(Clone, Copy, Debug)]
 pub struct AxisSplit {
+    /// The product of the sizes before the axis.
     pub outer: usize,
+    /// The size of the axis.
     pub len: usize,
+    /// The product of the sizes after it.
     pub inner: usize,
 }
 
 impl AxisSplit {
+    /// A negative `axis` counts from the end.
     pub fn new(shape: &[usize], axis: i64) -> Result<Self> {
         let axis = resolve_axis(axis, shape.len())?;
         Ok(Self::around(shape, axis..axis + 1))

@@ -9,8 +9,11 @@ use super::*;
 /// Some of a tensor's elements, as an array of their own.
 #[derive(Clone, Debug)]
 pub struct View {
+    /// The sizes of that array.
     pub shape: Shape,
+    /// The position of its first element.
     pub offset: usize,
+    /// The step along each axis, in elements.
     pub strides: SmallVec<[isize; 8]>,
 }
 

@@ -3,6 +3,7 @@
 from tenrun import onnxruntime
 from tenrun._native import (
     CancelToken,
+    DeviceTensor,
     Model,
     Port,
     Records,
@@ -11,10 +12,12 @@ from tenrun._native import (
     Summary,
     __version__,
     decode_record,
+    devices,
 )
 from tenrun.errors import (
     CancelledError,
     DeadlineError,
+    DeviceError,
     Error,
     FileError,
     InternalError,
@@ -31,6 +34,8 @@ __all__ = [
     "CancelToken",
     "CancelledError",
     "DeadlineError",
+    "DeviceError",
+    "DeviceTensor",
     "Error",
     "FileError",
     "InternalError",
@@ -47,6 +52,7 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "decode_record",
+    "devices",
     "install_as_onnxruntime",
     "load_delegate",
     "score",

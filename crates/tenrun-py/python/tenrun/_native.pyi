@@ -7,6 +7,7 @@ _Multipart: TypeAlias = Literal["dmlc", "concat"]
 
 __all__ = [
     "CancelToken",
+    "DeviceTensor",
     "Model",
     "Port",
     "Records",
@@ -16,6 +17,7 @@ __all__ = [
     "TensorTable",
     "__version__",
     "decode_record",
+    "devices",
     "score",
 ]
 __version__: str
@@ -70,6 +72,19 @@ class TensorTable:
         """Each signature's subgraph, and the indices of its inputs and of its outputs."""
     def constant(self, subgraph: int, index: int) -> Any: ...
 
+def devices() -> list[tuple[str, str]]:
+    """Each value that `device` takes here, with the hardware's name. The best GPU is the first."""
+
+@final
+class DeviceTensor:
+    """A tensor that stays where its model computes."""
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def numpy(self) -> Any:
+        """Copies it to the host."""
+
 @final
 class Model:
     """An ONNX, TFLite or TF.js model. Many threads may run it at once."""
@@ -77,6 +92,7 @@ class Model:
         cls,
         source: _Path | bytes,
         *,
+        device: str = "cpu",
         threads: int | None = None,
         optimize: bool = True,
         fetch: Sequence[str] | None = None,
@@ -88,11 +104,15 @@ class Model:
     ) -> Self:
         """`fetch` makes inner values the outputs, and `entry` picks a model in an archive.
 
+        `device` is "cpu", "gpu" for the best adapter, or one of `devices()`.
         `files` stand in for those beside the model, such as its external data.
         `timeout` bounds the loading, and then each call that does not give its own.
         """
     @property
     def format(self) -> Literal["ONNX", "TFLite", "TF.js"]: ...
+    @property
+    def adapter(self) -> str | None:
+        """The name of the GPU that it runs on."""
     @property
     def metadata(self) -> dict[str, str]: ...
     @property
@@ -110,10 +130,18 @@ class Model:
         *,
         signature: str | None = None,
         outputs: Sequence[str] | None = None,
+        keep_on_device: Sequence[str] = ...,
         timeout: float | None = None,
         cancel: CancelToken | None = None,
     ) -> dict[str, Any]:
-        """Runs from the model's initial state. With `outputs`, it computes only those."""
+        """Runs from the model's initial state. With `outputs`, it computes only those.
+
+        The outputs in `keep_on_device` come as `DeviceTensor`s, which any call takes as inputs.
+        """
+    def upload(
+        self, inputs: Mapping[str, Any], *, signature: str | None = None
+    ) -> dict[str, DeviceTensor]:
+        """Copies inputs to the model's GPU once, for many calls."""
     def why_rows_mix(
         self, shapes: dict[str, Sequence[int]], *, signature: str | None = None
     ) -> str | None:
@@ -209,6 +237,7 @@ def score(
     labels: _Path | Sequence[str] | None = None,
     batch: int | None = None,
     shard: tuple[int, int] | None = None,
+    device: str = "cpu",
     threads: int | None = None,
     on_error: Literal["stop", "skip"] = "stop",
     resume: bool = False,

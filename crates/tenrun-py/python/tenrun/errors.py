@@ -29,5 +29,9 @@ class CancelledError(Error):
     """The call's `CancelToken` was cancelled."""
 
 
+class DeviceError(Error, RuntimeError):
+    """There is no such GPU, or it has failed. A model on it must then be loaded again."""
+
+
 class InternalError(Error, RuntimeError):
     """A bug in tenrun, which says nothing against the input."""

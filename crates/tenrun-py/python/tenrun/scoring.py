@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     labels: _Path | Sequence[str] | None
     batch: int | None
     shard: tuple[int, int] | None
+    device: str
     threads: int | None
     on_error: Literal["stop", "skip"]
     resume: bool

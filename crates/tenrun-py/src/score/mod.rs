@@ -22,7 +22,8 @@ use crate::records::{choose, read_options, to_shard};
 #[pyfunction]
 #[pyo3(signature = (
     model, data, output, *, signature=None, map=BTreeMap::new(), keep=None, fetch=None,
-    dequantize=false, top=None, labels=None, batch=None, shard=None, threads=None, on_error="stop",
+    dequantize=false, top=None, labels=None, batch=None, shard=None, device="cpu", threads=None,
+    on_error="stop",
     resume=false, restart=false, model_version=None, pipe=None, pipe_root=None, input_format=None,
     output_format=None, header=None, separator=None, encoding=None, decimal_comma=false,
     framing=None, multipart=None, max_record_size=None, fit=None,
@@ -45,6 +46,7 @@ pub fn score<'py>(
     labels: Option<Labels>,
     batch: Option<NonZeroUsize>,
     shard: Option<(u64, u64)>,
+    device: &str,
     threads: Option<NonZeroUsize>,
     on_error: &str,
     resume: bool,
@@ -77,6 +79,7 @@ pub fn score<'py>(
     timeout: Option<f64>,
 ) -> PyResult<(Summary, Bound<'py, PyBytes>)> {
     let loader = loader(memory_limit, entry, fetch.map(Names::into_vec)).optimize(optimize);
+    let loader = loader.device(device.parse().or_raise()?);
     let skip_bad_records = choose(on_error, &[("stop", false), ("skip", true)])?;
 
     let mut options = Options::default();

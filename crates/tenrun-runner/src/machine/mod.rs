@@ -1,9 +1,10 @@
 //! Runs routines. Once shapes repeat, a run neither hashes nor allocates.
 
+mod device;
 mod operators;
 
 use std::sync::Arc;
-use std::task::{self, Poll, Waker};
+use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use tenrun_graph::backend::{Arrival, Backend};
@@ -36,6 +37,10 @@ pub struct Machine {
     bookmarks: Vec<usize>,
     /// The download that a paused run waits for.
     arrival: Option<Arrival>,
+    /// Whether the routine has ended, and its outputs are on their way to the host.
+    is_delivering: bool,
+    /// The positions of the outputs that may stay on the device.
+    pub kept: Vec<usize>,
 }
 
 impl Machine {
@@ -51,6 +56,8 @@ impl Machine {
             is_interruptible: false,
             bookmarks: Vec::new(),
             arrival: None,
+            is_delivering: false,
+            kept: Vec::new(),
         }
     }
 
@@ -95,7 +102,11 @@ impl Machine {
         outputs: &mut Vec<Tensor>,
     ) -> Poll<Result<()>> {
         self.is_interruptible = self.context.watch_interrupt();
-        match self.run(program, routine, is_needed, waker) {
+        let progress = match self.context.session {
+            None => self.run(program, routine, is_needed, waker),
+            Some(_) => self.run_and_deliver(program, routine, is_needed, waker),
+        };
+        match progress {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(())) => outputs.append(&mut self.transit),
             Err(error) => {
@@ -111,7 +122,8 @@ impl Machine {
         self.transit.clear();
         self.slots.fill(Tensor::default());
         self.bookmarks.clear();
-        self.arrival = None;
+        (self.arrival, self.is_delivering) = (None, false);
+        self.context.session.iter_mut().for_each(|session| session.end_call());
     }
 
     /// Takes the routine's inputs from `transit`, and leaves its outputs there.
@@ -160,6 +172,10 @@ impl Machine {
                     Work::Compute(..) => self.compute(program, step, &**operator, *memory),
                     _ => self.dispatch(program, step, &**operator, *memory),
                 })?;
+                if let Some(session) = &mut self.context.session {
+                    session.traffic().cpu_steps += u64::from(step.is_host_work);
+                    start.map_or(Ok(()), |_| session.finish())?;
+                }
                 if let (Some(start), Some(profiler)) = (start, &mut self.profiler) {
                     let (time, inputs) =
                         (start.elapsed(), borrow(program, &self.slots, &step.inputs));
@@ -192,17 +208,6 @@ impl Machine {
                 Ok(Poll::Ready(()))
             }
         }
-    }
-
-    #[inline(never)]
-    fn download(&mut self, program: &Program, step: &Step, waker: &Waker) -> Result<Poll<()>> {
-        let mut arrival = match self.arrival.take() {
-            Some(arrival) => arrival,
-            None => self.context.device()?.download(step.inputs[0].get(program, &self.slots)),
-        };
-        let progress = arrival.as_mut().poll(&mut task::Context::from_waker(waker))?;
-        self.arrival = progress.is_pending().then_some(arrival);
-        Ok(progress.map(|tensor| self.transit.push(tensor)))
     }
 
     fn take_condition(&mut self) -> Result<bool> {

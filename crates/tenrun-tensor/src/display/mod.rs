@@ -20,7 +20,7 @@ const MOST_DEBUGGED: usize = 64;
 /// Prints like `numpy.array2string`. A precision, as in `{:.3}`, caps the digits of floats.
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.device_buffer().is_some() {
+        if self.is_on_device() && self.as_bytes().is_err() {
             return fmt::Debug::fmt(self, f);
         }
         if self.is_empty() {
@@ -45,7 +45,7 @@ impl fmt::Display for Tensor {
 /// The type, the shape and the first elements, on one line.
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.device_buffer().is_some() {
+        if self.is_on_device() {
             return write!(f, "{}{} on a device", self.dtype(), self.shape());
         }
         let first: Vec<_> = self.scalars().take(MOST_DEBUGGED).collect();

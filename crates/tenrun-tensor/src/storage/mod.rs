@@ -3,6 +3,7 @@
 mod adopted;
 mod aligned;
 mod borrowed;
+mod device;
 mod growing;
 mod returning;
 
@@ -13,6 +14,8 @@ pub(crate) use adopted::AsBytes;
 use adopted::{Owner, PlainVec};
 use aligned::AlignedBytes;
 pub(crate) use borrowed::BorrowedBytes;
+pub use device::DeviceMemory;
+pub(crate) use device::OnDevice;
 pub(crate) use growing::Growing;
 pub use returning::Shelf;
 
@@ -39,7 +42,7 @@ pub(crate) enum Elements {
         bytes: BorrowedBytes,
         copy: OnceLock<Arc<Storage>>,
     },
-    Device(Arc<dyn Any + Send + Sync>),
+    Device(OnDevice),
 }
 
 impl Storage {
@@ -130,7 +133,7 @@ impl Storage {
             Elements::Growing(growing) => growing.contiguous(),
             Elements::Foreign(owner) => Ok((**owner).as_ref()),
             Elements::Borrowed { bytes, .. } => Ok(bytes.get()),
-            Elements::Device(_) => Err(Error::OnDevice),
+            Elements::Device(elements) => elements.bytes(),
             Elements::Strings(_) | Elements::Variants(_) => Ok(&[]),
         }
     }

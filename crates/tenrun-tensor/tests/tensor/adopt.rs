@@ -1,7 +1,7 @@
-use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use tenrun_tensor::{ByteString, Complex64, DType, Element, Error, Tensor};
+use tenrun_tensor::{ByteString, Complex64, DType, DeviceMemory, Element, Error, Tensor};
 
 use crate::support::{assert_refused, budget_of};
 
@@ -93,19 +93,32 @@ fn adopted_memory_is_not_reused_so_new_tensors_stay_aligned() {
     }
 }
 
+/// Is lost after its first read.
+struct Sevens(AtomicBool);
+
+impl DeviceMemory for Sevens {
+    fn read(&self, bytes: &mut [u8]) -> Result<(), Error> {
+        bytes.fill(7);
+        if self.0.swap(true, Ordering::Relaxed) {
+            Err(Error::Device("lost".into()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 #[test]
-fn a_tensor_on_a_device_has_a_shape_but_shows_no_elements() {
-    let buffer: Arc<dyn Any + Send + Sync> = Arc::new(7u32);
-    let on = |buffer| Tensor::on_device(DType::F32, [2, 3], buffer).unwrap();
-    let mut flat = on(buffer.clone()).into_shape([6]).unwrap();
-    assert_eq!(flat.clone().device_buffer().unwrap().downcast_ref(), Some(&7u32));
-    assert_eq!((flat.reusable_bytes(), flat.to_string()), (0, "float32[6] on a device".into()));
-    assert_eq!(flat.as_slice::<f32>(), Err(Error::OnDevice));
-    assert_eq!(flat.as_mut_slice::<f32>(), Err(Error::OnDevice));
-    assert_eq!(flat.write_bytes(|_| ()), Err(Error::OnDevice));
-    assert_refused(flat.cast(DType::I32), "on a device");
-    assert_eq!(on(buffer.clone()), on(buffer.clone()));
-    assert_ne!(on(buffer.clone()), on(Arc::new(7u32)));
-    assert!(Tensor::default().device_buffer().is_none());
-    assert_refused(Tensor::on_device(DType::String, [1], buffer), "no plain byte form");
+fn a_tensor_on_a_device_is_copied_when_it_is_first_read() {
+    let memory = Arc::new(Sevens(AtomicBool::new(false)));
+    let on_device = || Tensor::on_device(DType::U8, [2, 1], memory.clone()).unwrap();
+    let flat = on_device().into_shape([2]).unwrap();
+    assert_eq!((flat.reusable_bytes(), format!("{flat:?}")), (0, "uint8[2] on a device".into()));
+    assert_eq!(flat.as_slice::<u8>().unwrap(), [7, 7]);
+    let mut changed = flat.clone();
+    changed.as_mut_slice::<u8>().unwrap()[0] = 1;
+    assert_eq!((flat.to_string(), changed.to_string()), ("[7 7]".into(), "[1 7]".into()));
+    assert!(flat.is_on_device() && !changed.is_on_device());
+
+    assert_refused(on_device().cast(DType::I32), "lost");
+    assert_refused(Tensor::on_device(DType::String, [1], memory), "no plain byte form");
 }

@@ -5,13 +5,12 @@ use tenrun_graph::rewrite::Rewriter;
 use tenrun_graph::{Result, Role, Value};
 use tenrun_kernels::integer::{Combination, Encoding};
 use tenrun_ops::*;
+use tenrun_optimize::matching::as_binary;
+use tenrun_optimize::quantized::{bytes_behind, dequantized, encoding, giving_bytes};
 use tenrun_tensor::DType;
 
-use super::layers::QuantizedNode;
-use super::levels::{bytes_behind, dequantized, encoding};
 use super::table::tabulate;
-use crate::operators::{QuantizedBinary, QuantizedLayer, QuantizedPool};
-use tenrun_optimize::matching::as_binary;
+use crate::operators::{QuantizedBinary, QuantizedPool};
 
 /// How many operators that only move elements are looked through.
 const DEEPEST: usize = 8;
@@ -43,13 +42,8 @@ impl Rounding<'_> {
         if let Some(bytes) = tabulate(graph, x, [self.scale, self.zero_point])? {
             return Ok(Some(bytes));
         }
-        if let Some(mut layer) = QuantizedNode::making(graph, x)
-            && layer
-                .operator
-                .can_give_bytes(graph.dtype(layer.inputs[QuantizedLayer::X]), layer.inputs.len())
-        {
-            layer.operator.output = Some(self.to);
-            return layer.build(graph).map(Some);
+        if let Some(bytes) = giving_bytes(graph, x, self.to)? {
+            return Ok(Some(bytes));
         }
         let Some((node, (min, max))) = self.before_clamp(x) else { return Ok(None) };
         if let Some((how, operands)) = self.combination(node, (min, max)) {

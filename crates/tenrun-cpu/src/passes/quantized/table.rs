@@ -5,8 +5,8 @@ use tenrun_graph::{Context, Result, Role, Value, evaluate};
 use tenrun_ops::{Quantize, is_byte};
 use tenrun_tensor::Tensor;
 
-use super::levels::dequantized;
 use crate::operators::LookUp;
+use tenrun_optimize::quantized::dequantized;
 
 /// The most values that are followed, which keeps the pass linear.
 const MOST_VALUES: usize = 48;

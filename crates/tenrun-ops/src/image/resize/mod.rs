@@ -3,6 +3,7 @@ mod sampling;
 #[cfg(test)]
 mod tests;
 
+pub use passes::AxisTaps;
 use sampling::Stretch;
 pub use sampling::{Coordinates, Interpolation, Rounding};
 use smallvec::SmallVec;

@@ -108,7 +108,38 @@ impl Pass<'_> {
     }
 }
 
+/// The inputs that make up each output along one axis.
+pub struct AxisTaps {
+    /// The axis.
+    pub axis: usize,
+    /// Their positions, as `uint64[outputs, taps]`.
+    pub indices: Tensor,
+    /// Their weights, as `float64`. They are unspecified if there is one tap.
+    pub weights: Tensor,
+}
+
 impl Resize {
+    /// The taps of each axis that changes, in the order that takes the least work.
+    #[doc(hidden)]
+    pub fn passes(&self, inputs: &[&Tensor]) -> Result<Vec<AxisTaps>> {
+        let (stretches, context) = (self.stretches(inputs)?, &mut Context::serial());
+        stretches.iter().map(|stretch| self.tabulate(stretch, context)).collect()
+    }
+
+    fn tabulate(&self, stretch: &Stretch, context: &mut Context) -> Result<AxisTaps> {
+        let taps = self.tap_count(stretch);
+        let shape = [stretch.output, taps].into();
+        let (mut indices, mut weights) =
+            (context.allocate(DType::U64, &shape)?, context.allocate(DType::F64, &shape)?);
+        let rows =
+            indices.as_mut_slice()?.chunks_mut(taps).zip(weights.as_mut_slice()?.chunks_mut(taps));
+        for (at, (indices, weights)) in rows.enumerate() {
+            pace(8 * taps)?;
+            self.taps(stretch, at, indices, weights);
+        }
+        Ok(AxisTaps { axis: stretch.axis, indices, weights })
+    }
+
     pub(super) fn resample(
         &self,
         x: &Tensor,
@@ -166,18 +197,9 @@ impl Resize {
         output: &mut Tensor,
         context: &mut Context,
     ) -> Result<()> {
-        let taps = self.tap_count(stretch);
-        let shape = [stretch.output, taps].into();
-        let mut tables =
-            [context.allocate(DType::U64, &shape)?, context.allocate(DType::F64, &shape)?];
-        let [indices, weights] = &mut tables;
-        let (indices, weights) = (indices.as_mut_slice()?, weights.as_mut_slice()?);
-        for (at, (indices, weights)) in
-            indices.chunks_mut(taps).zip(weights.chunks_mut(taps)).enumerate()
-        {
-            pace(8 * taps)?;
-            self.taps(stretch, at, indices, weights);
-        }
+        let tables = self.tabulate(stretch, context)?;
+        let (indices, weights) = (tables.indices.as_slice()?, tables.weights.as_slice()?);
+        let taps = tables.indices.shape()[1];
         let split = AxisSplit::around(x.shape(), stretch.axis..stretch.axis + 1);
         let pass = Pass { cpu: &context.cpu(), split, taps, indices, weights };
         if taps == 1 {
@@ -185,7 +207,7 @@ impl Resize {
         } else {
             pass.blend_any(x, output)?
         }
-        tables.into_iter().for_each(|table| context.recycle(table));
+        [tables.indices, tables.weights].into_iter().for_each(|table| context.recycle(table));
         Ok(())
     }
 }

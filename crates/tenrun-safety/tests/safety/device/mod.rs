@@ -127,7 +127,7 @@ fn a_run_pauses_inside_branches_and_loops() {
     let (model, device) = load(model(&[2], [nodes(start), vec![choice]].concat()).encode(), FEW);
 
     // [1, 2] becomes [4, 7], then [9, 10], then [12, 15].
-    for (x, expected, pauses) in [([1f32, 2.0], [12f32, 15.0], 4), ([-1.0, -1.0], [2.0, 3.0], 1)] {
+    for (x, expected, pauses) in [([1f32, 2.0], [12f32, 15.0], 2), ([-1.0, -1.0], [2.0, 3.0], 1)] {
         assert_eq!(run(&model, &[x.into()]).unwrap(), [expected.into()]);
         let key = &model.default_signature().unwrap().key;
         let (mut call, mut count) = (pin!(model.run_async(key, [("x", x.into())])), 0);

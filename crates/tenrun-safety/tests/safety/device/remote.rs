@@ -8,12 +8,20 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 
 use tenrun::{DType, Shape, Tensor};
-use tenrun_graph::backend::{Arrival, Backend, Bound, Pass, Session, Stage, WeightStore};
-use tenrun_graph::ir::{Node, Values};
+use tenrun_graph::backend::{Arrival, Backend, Bound, Pass, Session, Stage, Traffic, WeightStore};
+use tenrun_graph::ir::{Node, Place, Values};
 use tenrun_graph::{Context, Fact, Facts, Memory, Operator, Result, Role, evaluate};
+use tenrun_tensor::DeviceMemory;
 
 /// Empty until the job that writes it has run.
-type Buffer = OnceLock<Result<Tensor>>;
+#[derive(Default)]
+struct Buffer(OnceLock<Result<Tensor>>);
+
+impl DeviceMemory for Buffer {
+    fn read(&self, _: &mut [u8]) -> tenrun_tensor::Result<()> {
+        panic!("the host read a tensor that was not downloaded")
+    }
+}
 
 struct Job {
     operator: Arc<dyn Operator>,
@@ -43,8 +51,9 @@ impl Device {
     }
 }
 
-fn buffer(tensor: &Tensor) -> Option<&Buffer> {
-    tensor.device_buffer()?.downcast_ref()
+fn buffer(tensor: &Tensor) -> Option<&OnceLock<Result<Tensor>>> {
+    let memory: &dyn Any = &**tensor.device_memory()?;
+    memory.downcast_ref().map(|Buffer(content)| content)
 }
 
 /// The elements, unless they are still to be computed.
@@ -72,11 +81,28 @@ impl std::fmt::Debug for Remote {
 }
 
 impl Backend for Remote {
-    fn supports(&self, node: &Node, values: &Values) -> bool {
+    fn name(&self) -> &str {
+        "remote"
+    }
+
+    fn refusal(&self, node: &Node, values: &Values) -> Option<String> {
         let mut operands = node.inputs.iter().chain(&node.outputs).map(|&it| &values[it].fact);
-        self.roles.contains(&node.role())
+        let takes = self.roles.contains(&node.role())
             && values[node.inputs[0]].fact.dtype == DType::F32
-            && operands.all(|fact| fact.rank().is_some())
+            && operands.all(|fact| fact.rank().is_some());
+        (!takes).then(|| "it has another role or type".into())
+    }
+
+    /// What the shape rule reads is wanted on the host.
+    fn place_of_input(&self, node: &Node, input: usize, values: &Values) -> Option<Place> {
+        let facts = Vec::from_iter(node.inputs.iter().map(|&it| values[it].fact.clone()));
+        let inputs = Facts::new(&facts, &[]);
+        _ = node.operator()?.infer(&inputs);
+        // A rule stops asking at the first list of sizes that is unknown.
+        let is_read = inputs
+            .consulted()
+            .any(|at| at == input || at < input && facts[input].dtype.is_integer());
+        Some(if is_read { Place::Host } else { Place::Device })
     }
 
     fn passes(&self, _: Stage) -> &[(&'static str, Pass)] {
@@ -92,27 +118,40 @@ impl Backend for Remote {
     }
 
     fn session(&self) -> Option<Box<dyn Session>> {
-        Some(Box::new(self.clone()))
+        Some(Box::new(RemoteSession { device: self.device.clone(), traffic: Traffic::default() }))
     }
 }
 
-impl Session for Remote {
+struct RemoteSession {
+    device: Arc<Device>,
+    traffic: Traffic,
+}
+
+impl Session for RemoteSession {
     fn allocate(&mut self, dtype: DType, shape: &Shape) -> Result<Tensor> {
-        Ok(Tensor::on_device(dtype, shape, Arc::new(Buffer::new()))?)
+        Ok(Tensor::on_device(dtype, shape, Arc::new(Buffer::default()))?)
     }
 
     fn upload(&mut self, tensor: &Tensor) -> Result<Tensor> {
-        assert!(tensor.device_buffer().is_none());
+        if tensor.is_on_device() {
+            return Ok(tensor.clone());
+        }
         self.device.uploads.fetch_add(1, Relaxed);
         let copy = Tensor::from_bytes(tensor.dtype(), tensor.shape(), tensor.as_bytes()?)?;
-        Ok(Tensor::on_device(tensor.dtype(), tensor.shape(), Arc::new(Buffer::from(Ok(copy))))?)
+        Ok(Tensor::on_device(tensor.dtype(), tensor.shape(), Arc::new(Buffer(Ok(copy).into())))?)
     }
 
-    fn download(&mut self, tensor: &Tensor) -> Arrival {
-        assert!(tensor.device_buffer().is_some());
-        self.device.downloads.fetch_add(1, Relaxed);
-        let tensor = tensor.clone();
-        Box::pin(poll_fn(move |_| read(&tensor).map_or(Poll::Pending, Poll::Ready)))
+    fn download(&mut self, tensors: &[&Tensor]) -> Arrival {
+        assert!(tensors.iter().all(|tensor| tensor.is_on_device()));
+        self.device.downloads.fetch_add(tensors.len(), Relaxed);
+        let tensors = Vec::from_iter(tensors.iter().copied().cloned());
+        Box::pin(poll_fn(move |_| {
+            tensors.iter().map(read).collect::<Option<_>>().map_or(Poll::Pending, Poll::Ready)
+        }))
+    }
+
+    fn traffic(&mut self) -> &mut Traffic {
+        &mut self.traffic
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -135,8 +174,9 @@ impl Operator for Queued {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        assert!(inputs[0].device_buffer().is_some(), "{:?} got its data from the host", self.0);
-        let Remote { device, .. } = (context.device()? as &mut dyn Any).downcast_mut().unwrap();
+        assert!(inputs[0].is_on_device(), "{:?} got its data from the host", self.0);
+        let RemoteSession { device, .. } =
+            (context.device()? as &mut dyn Any).downcast_mut().unwrap();
         device.dispatches.fetch_add(1, Relaxed);
         let (inputs, outputs) = (inputs.iter().copied().cloned().collect(), outputs.to_vec());
         device.queue.lock().unwrap().push(Job { operator: self.0.clone(), inputs, outputs });

@@ -79,8 +79,8 @@ impl<'a> Writer<'a> {
     }
 
     fn tensor(&mut self, tensor: &Tensor) -> Result<()> {
-        if tensor.device_buffer().is_some() {
-            return Err(Error::OnDevice);
+        if tensor.is_on_device() {
+            tensor.as_bytes()?;
         }
         if tensor.is_empty() {
             // No memory stands behind the rows of a shape such as [10^12, 0], yet each is written.

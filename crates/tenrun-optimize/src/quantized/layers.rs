@@ -8,15 +8,22 @@ use tenrun_ops::*;
 use tenrun_tensor::{DType, Tensor};
 
 use super::levels::{dequantized, is_single};
-use crate::operators::QuantizedLayer;
-use tenrun_optimize::matching::{Matching, as_binary, either_order};
+use crate::matching::{Matching, as_binary, either_order};
 
-pub fn form(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
+pub(super) fn form(
+    graph: &Rewriter,
+    node: &Node,
+    takes: fn(DType) -> bool,
+) -> Result<Option<Value>> {
     let layer =
         QuantizedNode::of_floats(graph, node).or_else(|| QuantizedNode::of_sums(graph, node));
-    layer.filter(|layer| layer.has_kernel(graph)).map(|layer| layer.build(graph)).transpose()
+    layer
+        .filter(|it| it.has_kernel(graph) && takes(graph.dtype(it.inputs[QuantizedLayer::X])))
+        .map(|layer| layer.build(graph))
+        .transpose()
 }
 
+/// Moves a factor, a bias, a residual or an activation into the layer before it.
 pub fn absorb(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
     let layer = match (node.downcast::<Unary>(), as_binary(node)) {
         (Some(&activation), _) if activation.kernel().is_some() => {
@@ -32,15 +39,24 @@ pub fn absorb(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
     layer.map(|layer| layer.build(graph)).transpose()
 }
 
+/// The layer that makes `x`, giving bytes in place of floats, if it can.
+pub fn giving_bytes(graph: &Rewriter, x: Value, to: Encoding) -> Result<Option<Value>> {
+    let Some(mut layer) = QuantizedNode::making(graph, x) else { return Ok(None) };
+    let levels = graph.dtype(layer.inputs[QuantizedLayer::X]);
+    let can = layer.operator.can_give_bytes(levels, layer.inputs.len());
+    layer.operator.output = Some(to);
+    can.then(|| layer.build(graph)).transpose()
+}
+
 /// A [`QuantizedLayer`] and its inputs.
-pub struct QuantizedNode {
-    pub operator: QuantizedLayer,
-    pub inputs: Vec<Value>,
+struct QuantizedNode {
+    operator: QuantizedLayer,
+    inputs: Vec<Value>,
 }
 
 impl QuantizedNode {
     /// The layer that makes `value` in float, if nothing else reads that.
-    pub fn making(graph: &Rewriter, value: Value) -> Option<Self> {
+    fn making(graph: &Rewriter, value: Value) -> Option<Self> {
         let (operator, inputs) = graph.solely_made_by::<QuantizedLayer>(value)?;
         operator
             .output
@@ -48,7 +64,7 @@ impl QuantizedNode {
             .then(|| Self { operator: operator.clone(), inputs: inputs.to_vec() })
     }
 
-    pub fn build(self, graph: &Rewriter) -> Result<Value> {
+    fn build(self, graph: &Rewriter) -> Result<Value> {
         graph.apply(self.operator, &self.inputs)
     }
 

@@ -1,23 +1,18 @@
-use std::ops::Range;
-
-use tenrun_graph::backend::WeightStore;
-use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result, ensure, invalid};
 use tenrun_kernels::Epilogue;
 use tenrun_kernels::integer::{Encoding, Input, Output};
-use tenrun_ops::internals::{
-    IntegerWeights, Product, axis_size, check_same_type, epilogue, level_type,
-};
-use tenrun_ops::{Unary, encoding_of, is_byte};
-use tenrun_tensor::{DType, Tensor};
 
-use crate::packing::Weighted;
+use super::encoding::level_type;
+use super::weights::{IntegerWeights, Product};
+use crate::nn::epilogue;
+use crate::support::*;
+use crate::{Unary, encoding_of, is_byte};
 
-/// A convolution or dense layer on the integer kernels. It takes `[weights, their zero points, x,
+/// A convolution or dense layer with exact integer sums. It takes `[weights, their zero points, x,
 /// the weights' scales, x's scale, x's zero point, bias?, residual?]`, and gives
 /// `activation(product + bias + residual)`.
 ///
 /// The weights have one scale and zero point, or one for each output channel. `x` has 8-bit levels,
-/// or 16-bit levels whose zero point is 0. An `x` of floats passes [`RoundRows`](tenrun_ops::RoundRows)
+/// or 16-bit levels whose zero point is 0. An `x` of floats passes [`RoundRows`](crate::RoundRows)
 /// first, and needs neither scale nor zero point.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QuantizedLayer {
@@ -44,13 +39,62 @@ impl QuantizedLayer {
         is_byte(x) && input_count <= Self::RESIDUAL && self.activation.bounds().is_some()
     }
 
-    fn pack(
+    /// Lays the weights and their zero points out for the CPU's kernels.
+    #[doc(hidden)]
+    pub fn pack(
         &self,
         x: DType,
         weights: [&Tensor; 2],
         context: &mut Context,
     ) -> Result<IntegerWeights> {
         IntegerWeights::pack(&self.product, levels_of(x), weights, context)
+    }
+
+    /// The evaluation, given the inputs from `x` on.
+    #[doc(hidden)]
+    pub fn evaluate_packed(
+        &self,
+        weights: &IntegerWeights,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        let ([x, scales, scale, zero_point], addends) =
+            ([0, 1, 2, 3].map(|at| inputs[at]), &inputs[4..]);
+        let input = match (x.dtype(), encoding_of(scale, zero_point)) {
+            (DType::F32, _) => Input::RoundedFloats(x.as_slice()?),
+            (DType::I16, _) => Input::Words(x.as_slice()?, *scale.item()?),
+            (dtype, Some(encoding)) if dtype == zero_point.dtype() => {
+                Input::Bytes(x.as_bytes()?, encoding)
+            }
+            _ => {
+                return Err(invalid!(
+                    "the zero point {} does not suit {}",
+                    Fact::of(zero_point),
+                    Fact::of(x)
+                ));
+            }
+        };
+        let scales = scales.as_slice()?;
+        let (course, shape) = weights.course(&self.product, x.shape())?;
+        let multiply = |epilogue: &Epilogue, output: Output, context: &mut Context| {
+            weights.multiply((&course, input), scales, *epilogue, output, context)
+        };
+        if let (Some(encoding), Some(activation)) = (self.output, self.activation.kernel()) {
+            let bias = addends.first().map(|bias| bias.as_slice()).transpose()?;
+            let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
+            return outputs[0].write_bytes(|bytes| {
+                multiply(&epilogue, Output::Bytes(bytes, encoding), context)
+            })?;
+        }
+        epilogue::fuse(
+            (&shape, weights.channels),
+            addends,
+            self.activation,
+            &mut outputs[0],
+            context,
+            &|epilogue, floats, context| multiply(epilogue, Output::Floats(floats), context),
+        )
     }
 }
 
@@ -105,76 +149,6 @@ impl Operator for QuantizedLayer {
         context: &mut Context,
     ) -> Result<()> {
         let packed = self.pack(inputs[Self::X].dtype(), [inputs[0], inputs[1]], context)?;
-        self.evaluate_with(&packed, &inputs[Self::X..], outputs, context)
-    }
-}
-
-impl Weighted for QuantizedLayer {
-    type Packed = IntegerWeights;
-
-    fn weights(&self, _: usize) -> Range<usize> {
-        0..Self::X
-    }
-
-    fn pack_weights(
-        &self,
-        weights: &[&Constant],
-        inputs: &[Fact],
-        store: &WeightStore,
-    ) -> Result<Option<IntegerWeights>> {
-        let x = inputs[Self::X].dtype;
-        let pack =
-            || self.pack(x, [&weights[0].load()?, &weights[1].load()?], &mut Context::serial());
-        store.packed(weights, (self.product.layout(), levels_of(x).bits()), pack).map(Some)
-    }
-
-    fn evaluate_with(
-        &self,
-        weights: &IntegerWeights,
-        inputs: &[&Tensor],
-        outputs: &mut [Tensor],
-        context: &mut Context,
-    ) -> Result<()> {
-        let ([x, scales, scale, zero_point], addends) =
-            ([0, 1, 2, 3].map(|at| inputs[at]), &inputs[4..]);
-        let input = match (x.dtype(), encoding_of(scale, zero_point)) {
-            (DType::F32, _) => Input::RoundedFloats(x.as_slice()?),
-            (DType::I16, _) => Input::Words(x.as_slice()?, *scale.item()?),
-            (dtype, Some(encoding)) if dtype == zero_point.dtype() => {
-                Input::Bytes(x.as_bytes()?, encoding)
-            }
-            _ => {
-                return Err(invalid!(
-                    "the zero point {} does not suit {}",
-                    Fact::of(zero_point),
-                    Fact::of(x)
-                ));
-            }
-        };
-        let scales = scales.as_slice()?;
-        let (course, shape) = weights.course(&self.product, x.shape())?;
-        let multiply = |epilogue: &Epilogue, output: Output, context: &mut Context| {
-            weights.multiply((&course, input), scales, *epilogue, output, context)
-        };
-        if let (Some(encoding), Some(activation)) = (self.output, self.activation.kernel()) {
-            let bias = addends.first().map(|bias| bias.as_slice()).transpose()?;
-            let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
-            return outputs[0].write_bytes(|bytes| {
-                multiply(&epilogue, Output::Bytes(bytes, encoding), context)
-            })?;
-        }
-        epilogue::fuse(
-            (&shape, weights.channels),
-            addends,
-            self.activation,
-            &mut outputs[0],
-            context,
-            &|epilogue, floats, context| multiply(epilogue, Output::Floats(floats), context),
-        )
-    }
-
-    fn flops_with(&self, weights: &IntegerWeights, _: &[&Tensor], outputs: &[Tensor]) -> u64 {
-        let depth = weights.shape.iter().product::<usize>() / weights.channels;
-        2 * outputs[0].len() as u64 * depth as u64
+        self.evaluate_packed(&packed, &inputs[Self::X..], outputs, context)
     }
 }

@@ -3,8 +3,7 @@
 use tenrun_graph::Value;
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
-use tenrun_kernels::integer::Encoding;
-use tenrun_ops::{Dequantize, IntegerConv, IntegerMatMul, encoding_of};
+use tenrun_ops::{Dequantize, Encoding, IntegerConv, IntegerMatMul, encoding_of};
 
 /// Whether `node` turns levels into something else.
 pub fn reads_levels(node: &Node) -> bool {

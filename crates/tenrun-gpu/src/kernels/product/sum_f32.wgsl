@@ -1,0 +1,1 @@
+alias Sum = f32;
