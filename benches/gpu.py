@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from peers import Inputs, seconds_of
 from seeded_models import CASES, Graph
 
 SECONDS = 2
-Inputs = dict[str, np.ndarray]
 Run = Callable[[], np.ndarray]
 
 
@@ -114,10 +114,8 @@ def median_ms(run: Run) -> float:
     run()
     times, end = list[float](), time.perf_counter() + SECONDS
     while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+        times.append(seconds_of(run))
+    return 1000 * statistics.median(times)
 
 
 def complaint(who: str, actual: np.ndarray, expected: np.ndarray) -> str:

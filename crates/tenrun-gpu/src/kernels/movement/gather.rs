@@ -33,8 +33,8 @@ impl Kernel for Gathering {
         let axis = |size, in_x, in_indices| Axis { size, strides: [in_x, in_indices] };
         let (axes, picked) = match *self {
             Self::Slices(Gather { axis: picked, batch_axes }) => {
-                let (AxisSplit { outer, len, inner }, picked) =
-                    (AxisSplit::new(shape, picked)?, resolve_axis(picked, x.rank())?);
+                let picked = resolve_axis(picked, x.rank())?;
+                let AxisSplit { outer, len, inner } = AxisSplit::around(shape, picked..picked + 1);
                 let batches: usize = shape[..batch_axes].iter().product();
                 let picks = indices.len() / batches;
                 let shared = axis(batches, x.len() / batches, picks);
