@@ -1,7 +1,8 @@
 //! Puts the command's flags in place of the options that the libraries' messages name.
 
 /// A message has each option's name in Rust in backquotes.
-const FLAGS: [(&str, &str); 17] = [
+const FLAGS: &[(&str, &str)] = &[
+    ("`columns`", "--column"),
     ("`decimal_comma`", "--decimal-comma"),
     ("`encoding`", "--encoding"),
     ("`fetch`", "--fetch"),
@@ -11,14 +12,20 @@ const FLAGS: [(&str, &str); 17] = [
     ("another name in `keep`", "another name with --keep NAME=FEATURE"),
     ("`keep`", "--keep"),
     ("`map`", "--map INPUT=FEATURE"),
+    ("`max_length`", "--max-length"),
     ("`max_record_size`", "--max-record-size"),
+    ("`max_tokens`", "--max-tokens"),
     ("`multipart`", "--multipart"),
     ("`no_optimize`", "--no-optimize"),
     ("`output_format`", "--output-format"),
+    ("`repetition_penalty`", "--repetition-penalty"),
     ("`restart`", "--restart"),
     ("`resume`", "--resume"),
     ("`separator`", "--separator"),
     ("`skip_bad_records`", "--on-error skip"),
+    ("`stop`", "--stop"),
+    ("`temperature`", "--temperature"),
+    ("`top_p`", "--top-p"),
 ];
 
 pub fn name_in(message: impl ToString) -> String {

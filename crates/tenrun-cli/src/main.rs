@@ -36,6 +36,18 @@ enum Command {
     /// Run a model on every record of a dataset
     #[command(after_help = help::SCORE)]
     Score(models::score::Arguments),
+    /// Turn each text of a dataset into a vector
+    #[cfg(feature = "text")]
+    #[command(after_help = help::EMBED)]
+    Embed(models::embed::EmbedArguments),
+    /// Label each text of a dataset, or score pairs of texts with a cross-encoder
+    #[cfg(feature = "text")]
+    #[command(after_help = help::CLASSIFY)]
+    Classify(models::embed::ClassifyArguments),
+    /// Write a reply to a prompt, or chat with a language model
+    #[cfg(feature = "text")]
+    #[command(after_help = help::GENERATE)]
+    Generate(models::generate::Arguments),
     /// Measure how long a model takes to load and to run
     #[command(after_help = help::BENCH)]
     Bench(models::bench::Arguments),
@@ -66,6 +78,12 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(arguments) => models::run::run(&arguments),
         Command::Score(arguments) => models::score::run(&arguments),
+        #[cfg(feature = "text")]
+        Command::Embed(arguments) => models::embed::embed(&arguments),
+        #[cfg(feature = "text")]
+        Command::Classify(arguments) => models::embed::classify(&arguments),
+        #[cfg(feature = "text")]
+        Command::Generate(arguments) => models::generate::run(&arguments),
         Command::Bench(arguments) => models::bench::run(&arguments),
         Command::Inspect(arguments) => models::inspect::run(&arguments),
         Command::Compare(arguments) => models::compare::run(&arguments),

@@ -151,6 +151,11 @@ impl Context {
         &mut self.state
     }
 
+    /// A copy of all state, which shares its tensors until they are written.
+    pub fn copy_of_state(&self) -> Vec<Variant> {
+        self.state.clone()
+    }
+
     /// The tightest spare that holds `needed` bytes, or else one that is only somewhat too small:
     /// replacing that keeps memory flat while shapes grow.
     fn take_spare(&mut self, needed: usize) -> Option<Tensor> {

@@ -55,6 +55,8 @@ pub enum Error {
     SeveralHandlers { location: String, count: usize },
     #[error("{url} answered with HTTP status {status}")]
     HttpStatus { url: String, status: u16 },
+    #[error("cannot get {name}: {problem}")]
+    Unavailable { name: String, problem: String },
     #[error("{place} is over the limit of {maximum} {unit}")]
     TooLarge { place: String, maximum: usize, unit: &'static str },
     /// A limit, a deadline or a cancellation, or a tensor that could not be made.
@@ -68,7 +70,9 @@ impl Classified for Error {
             Self::Tensor(error) => error.kind(),
             Self::TooLarge { .. } => ErrorKind::Limit,
             Self::Read { .. } | Self::Write { .. } => ErrorKind::Io,
-            Self::NotFound { .. } | Self::HttpStatus { .. } => ErrorKind::Io,
+            Self::NotFound { .. } | Self::HttpStatus { .. } | Self::Unavailable { .. } => {
+                ErrorKind::Io
+            }
             _ => ErrorKind::Invalid,
         }
     }

@@ -1,4 +1,4 @@
-//! Tells paths from URLs.
+//! Tells paths from URLs and names.
 
 use std::path::Path;
 
@@ -8,12 +8,24 @@ pub(crate) enum Location<'a> {
     Path(&'a Path),
     #[cfg(feature = "http")]
     Web(&'a str),
+    /// What follows `hf:`.
+    #[cfg(feature = "hub")]
+    Hub(&'a str),
 }
 
 impl<'a> Location<'a> {
     /// As in TF.js, `file://` is only a prefix: what follows is a path, which may be relative.
     pub(crate) fn parse(location: &'a Path) -> Result<Self> {
         let text = location.to_str().unwrap_or_default();
+        #[cfg(feature = "hub")]
+        if let Some(name) = text.strip_prefix("hf:") {
+            return Ok(Self::Hub(name.trim_start_matches('/')));
+        }
+        #[cfg(not(feature = "hub"))]
+        if text.starts_with("hf:") {
+            let advice = "download the model first, or build with the \"hub\" feature";
+            return Err(Error::NoHandler { location: text.into(), advice });
+        }
         let is_scheme =
             |word: &str| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| is_scheme(scheme))

@@ -20,6 +20,9 @@ pub struct OpenOptions {
     /// Timeouts, limits and progress for a URL.
     #[cfg(feature = "http")]
     pub http: crate::HttpOptions,
+    /// Where a model that is named `hf:OWNER/NAME` comes from, and where it is kept.
+    #[cfg(feature = "hub")]
+    pub hub: crate::HubOptions,
 }
 
 /// A model of a recognised format: its main file, and a source for the files that it names.
@@ -32,7 +35,7 @@ pub struct ModelFile {
 }
 
 impl ModelFile {
-    /// Opens a model file, a folder or archive that holds one model, or a URL.
+    /// Opens a model file, a folder or archive that holds one model, a URL, or `hf:OWNER/NAME`.
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(location, &OpenOptions::default())
     }
@@ -45,6 +48,8 @@ impl ModelFile {
             Location::Path(path) => Self::on_disk(path, entry, options.access),
             #[cfg(feature = "http")]
             Location::Web(url) => Self::on_web(url, options),
+            #[cfg(feature = "hub")]
+            Location::Hub(name) => crate::hub::open_model(name, options),
         }
     }
 
@@ -102,7 +107,7 @@ impl ModelFile {
         Self::new(&source.name(), source.download()?, source, options.entry.as_deref())
     }
 
-    fn on_disk(path: &Path, entry: Option<&str>, access: Access) -> Result<Self> {
+    pub(crate) fn on_disk(path: &Path, entry: Option<&str>, access: Access) -> Result<Self> {
         let blob = Blob::open_with(path, access)?;
         Self::new(
             &path.display().to_string(),

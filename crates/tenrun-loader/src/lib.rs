@@ -12,6 +12,8 @@ mod model;
 mod model_source;
 #[cfg(feature = "image")]
 mod pictures;
+#[doc(hidden)]
+pub mod text_model;
 
 pub use classes::{Class, class_count, parse_labels, top_classes};
 pub use device::Device;

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tenrun_graph::{Graph, Lowering, Summary};
-use tenrun_io::{Blob, Format, ModelFile, OpenOptions};
+use tenrun_io::{Blob, Format, ModelFile, ModelFolder, OpenOptions};
 use tenrun_opset::Rule;
 use tenrun_runner::{Options, ThreadPool};
 use tenrun_tensor::{Budget, Limits};
@@ -98,7 +98,8 @@ impl Loader {
         self
     }
 
-    /// Loads a file, a folder with a `model.json`, an archive, or (with the `http` feature) a URL.
+    /// Loads a file, a folder with a `model.json`, an archive, or, with the features
+    /// `http` and `hub`, a URL or `hf:OWNER/NAME`.
     pub fn open(&self, location: impl AsRef<Path>) -> Result<Model> {
         self.within_limits(|| self.import(&self.locate(location.as_ref())?))
     }
@@ -164,14 +165,22 @@ impl Loader {
         self.prepare(self.graph(file)?, Some(file))
     }
 
-    fn graph(&self, file: &ModelFile) -> tenrun_graph::Result<Graph> {
+    #[doc(hidden)]
+    pub fn locate_folder(&self, location: &Path) -> tenrun_graph::Result<ModelFolder> {
+        Ok(ModelFolder::open(location, &self.opening)?)
+    }
+
+    /// The first half of [`import`](Self::import), for a job that changes the graph.
+    #[doc(hidden)]
+    pub fn graph(&self, file: &ModelFile) -> tenrun_graph::Result<Graph> {
         let span = tracing::debug_span!("import", format = %file.format());
         let graph = span.in_scope(|| importer(file.format(), &self.rules)?.import(file));
         graph.map_err(|error| in_file(error, file))
     }
 
     /// `file` is what the graph was read from. Only TF.js artifacts from a handler have none.
-    fn prepare(&self, mut graph: Graph, file: Option<&ModelFile>) -> Result<Model> {
+    #[doc(hidden)]
+    pub fn prepare(&self, mut graph: Graph, file: Option<&ModelFile>) -> Result<Model> {
         #[cfg(feature = "image")]
         let pictures = crate::pictures::Expectations::of(&graph, file)?.into();
         match &self.outputs {

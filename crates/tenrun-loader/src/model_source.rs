@@ -1,10 +1,12 @@
 //! This lies beside [`Model`], since no other crate may convert both from it and from any path.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::Model;
+use crate::text_model::TextModel;
 
-/// A job's model. A path or a [`Model`] converts to it.
+/// A job's model. A path, a [`Model`], or an embedder or classifier of texts converts to it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ModelSource {
@@ -12,6 +14,8 @@ pub enum ModelSource {
     Location(PathBuf),
     /// It is fastest with one thread, since the job runs whole batches side by side.
     Loaded(Model),
+    #[doc(hidden)]
+    Text(Arc<dyn TextModel>),
 }
 
 impl<P: Into<PathBuf>> From<P> for ModelSource {

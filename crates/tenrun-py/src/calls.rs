@@ -79,6 +79,19 @@ impl Abort {
             }
         });
     }
+
+    /// The exception that ended the work, or else its `outcome`.
+    pub fn or<T>(&self, py: Python<'_>, outcome: PyResult<T>) -> PyResult<T> {
+        self.cause.get().map_or(outcome, |cause| Err(cause.clone_ref(py)))
+    }
+
+    /// Tells the user through the logger `tenrun`.
+    pub fn warn(&self, message: &str) {
+        self.on_error(|py| {
+            let logger = py.import("logging")?.call_method1("getLogger", ("tenrun",))?;
+            logger.call_method1("warning", ("%s", message)).map(drop)
+        });
+    }
 }
 
 /// When a timeout that starts now ends, if it ever does.
@@ -116,5 +129,5 @@ pub fn detached_until<T: Send>(
     });
     interrupt.deadline = deadline;
     let outcome = py.detach(|| interrupt.scope(|| work(&abort)));
-    abort.cause.get().map_or(outcome, |cause| Err(cause.clone_ref(py)))
+    abort.or(py, outcome)
 }

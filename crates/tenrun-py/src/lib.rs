@@ -8,6 +8,7 @@ mod bounds;
 mod calls;
 mod cancel;
 mod device;
+mod downloads;
 mod exit;
 #[cfg(unix)]
 mod fork;
@@ -18,6 +19,7 @@ mod ports;
 mod records;
 mod runner;
 mod score;
+mod text;
 mod tflite;
 
 #[pyo3::pymodule]
@@ -36,6 +38,8 @@ mod _native {
     use crate::runner::Runner;
     #[pymodule_export]
     use crate::score::{Summary, score};
+    #[pymodule_export]
+    use crate::text::{Classifier, Embedder, Generator, Reply};
     #[pymodule_export]
     use crate::tflite::TensorTable;
 

@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyMapping};
-use tenrun::io::{MemorySource, ModelFile, OpenOptions};
+use tenrun::io::{MemorySource, ModelFile};
 use tenrun::{DType, Limits, Loader, RunOptions};
 
 use crate::arrays::to_input;
 use crate::borrowing::Input;
 use crate::bounds::Bounds;
-use crate::calls::{OrRaise, detached, detached_until};
+use crate::calls::{Abort, OrRaise, detached, detached_until};
 use crate::cancel::{CancelToken, unless_cancelled};
 use crate::device::DeviceTensor;
+use crate::downloads;
 use crate::exit::Pass;
 use crate::ports::{Signature, read_inputs};
 use crate::runner::Runner;
@@ -31,34 +32,50 @@ pub enum Source {
 }
 
 impl Source {
-    pub fn open(&self) -> PyResult<ModelFile> {
+    pub fn open(&self, abort: &Abort) -> PyResult<ModelFile> {
         let file = match self {
-            Self::Path(path) => ModelFile::open(path),
+            Self::Path(path) => ModelFile::open_with(path, &downloads::shown(abort)),
             Self::Bytes(bytes) => ModelFile::from_bytes(bytes.to_vec()),
         };
         file.map_err(tenrun::custom::Error::from).or_raise()
     }
 
     /// The model, with `files` in place of those beside it.
-    fn open_with(&self, files: &BTreeMap<String, PyBackedBytes>) -> PyResult<ModelFile> {
+    fn open_with(
+        &self,
+        files: &BTreeMap<String, PyBackedBytes>,
+        abort: &Abort,
+    ) -> PyResult<ModelFile> {
         let add = |all: MemorySource, (name, bytes): (&String, &PyBackedBytes)| {
             all.with(name, bytes.to_vec())
         };
-        let (file, beside) = (self.open()?, files.iter().fold(MemorySource::new(), add));
+        let (file, beside) = (self.open(abort)?, files.iter().fold(MemorySource::new(), add));
         let file = ModelFile::new(file.name(), file.blob().clone(), beside, None);
         file.map_err(tenrun::custom::Error::from).or_raise()
     }
 }
 
-pub fn loader(
-    memory_limit: Option<usize>,
-    entry: Option<String>,
-    fetch: Option<Vec<String>>,
-) -> Loader {
-    let (mut limits, mut opening) = (Limits::default(), OpenOptions::default());
-    (limits.memory, opening.entry) = (memory_limit.unwrap_or(limits.memory), entry);
-    let loader = Loader::new().limits(limits).open_options(opening);
-    fetch.into_iter().fold(loader, Loader::fetch)
+/// The keywords that say how any model is loaded.
+#[derive(Default)]
+pub struct Loading<'a> {
+    pub device: &'a str,
+    pub threads: Option<usize>,
+    pub memory_limit: Option<usize>,
+    pub entry: Option<String>,
+    pub fetch: Option<Vec<String>>,
+}
+
+impl Loading<'_> {
+    pub fn loader(self, abort: &Abort) -> PyResult<Loader> {
+        let (mut limits, mut opening) = (Limits::default(), downloads::shown(abort));
+        (limits.memory, opening.entry) = (self.memory_limit.unwrap_or(limits.memory), self.entry);
+        let loader = Loader::new()
+            .limits(limits)
+            .open_options(opening)
+            .device(self.device.parse().or_raise()?);
+        let loader = self.threads.into_iter().fold(loader, Loader::threads);
+        Ok(self.fetch.into_iter().fold(loader, Loader::fetch))
+    }
 }
 
 impl Model {
@@ -86,16 +103,15 @@ impl Model {
         timeout: Option<f64>,
         cancel: Option<&CancelToken>,
     ) -> PyResult<Self> {
-        let loader = loader(memory_limit, entry, fetch)
-            .optimize(optimize)
-            .device(device.parse().or_raise()?);
-        let loader = threads.into_iter().fold(loader, Loader::threads);
-        let load = || match (&source, &files) {
-            (_, Some(files)) => loader.load(&source.open_with(files)?).or_raise(),
-            (Source::Path(path), _) => loader.open(path).or_raise(),
-            (Source::Bytes(bytes), _) => loader.load_bytes(bytes.to_vec()).or_raise(),
-        };
-        let model = detached(py, timeout, |_| unless_cancelled(cancel, load))?;
+        let loading = Loading { device, threads, memory_limit, entry, fetch };
+        let model = detached(py, timeout, |abort| {
+            let loader = loading.loader(abort)?.optimize(optimize);
+            unless_cancelled(cancel, || match (&source, &files) {
+                (_, Some(files)) => loader.load(&source.open_with(files, abort)?).or_raise(),
+                (Source::Path(path), _) => loader.open(path).or_raise(),
+                (Source::Bytes(bytes), _) => loader.load_bytes(bytes.to_vec()).or_raise(),
+            })
+        })?;
         Ok(Self { bounds: Bounds { budget: model.budget().clone(), timeout }, model })
     }
 

@@ -16,12 +16,15 @@ pub struct Runner {
     bounds: Bounds,
 }
 
+fn busy<Cause>(_: Cause) -> PyErr {
+    invalid("the runner is in use; give each thread its own, or share the Model")
+}
+
 fn with_runner<T>(
     interpreter: &Mutex<Interpreter>,
     key: &str,
     work: impl FnOnce(&mut SignatureRunner<&mut Interpreter>) -> tenrun::Result<T>,
 ) -> PyResult<T> {
-    let busy = |_| invalid("the runner is in use; give each thread its own, or share the Model");
     let mut interpreter = interpreter.try_lock().map_err(busy)?;
     interpreter.signature_runner(key).and_then(|mut runner| work(&mut runner)).or_raise()
 }
@@ -73,6 +76,16 @@ impl Runner {
 
     fn carry(&self, output: &str, input: &str) -> PyResult<()> {
         self.with(|runner| runner.carry(output, input))
+    }
+
+    fn cut(&self, length: usize) -> PyResult<()> {
+        self.with(|runner| runner.cut(length))
+    }
+
+    fn fork(&self) -> PyResult<Self> {
+        let interpreter = self.interpreter.try_lock().map_err(busy)?.fork();
+        let (signature, bounds) = (self.signature.clone(), self.bounds.clone());
+        Ok(Self { interpreter: Arc::new(Mutex::new(interpreter)), signature, bounds })
     }
 
     fn reset(&self) -> PyResult<()> {

@@ -15,8 +15,10 @@ pub struct TensorTable(tenrun_tflite::TensorTable);
 impl TensorTable {
     #[new]
     fn new(py: Python<'_>, source: Source) -> PyResult<Self> {
-        detached(py, None, |_| tenrun_tflite::TensorTable::read(&source.open()?).or_raise())
-            .map(Self)
+        detached(py, None, |abort| {
+            tenrun_tflite::TensorTable::read(&source.open(abort)?).or_raise()
+        })
+        .map(Self)
     }
 
     #[getter]

@@ -11,9 +11,35 @@ pub struct Carry {
     pub input: usize,
     /// What the input starts as, and is again after a reset. `None` until the caller has given it.
     pub start: Option<Tensor>,
+    /// The axis that starts empty, or else the one that a call has lengthened.
+    pub axis: Option<usize>,
 }
 
 impl Carry {
+    /// Notes which axis grows, if going from `now` to `next` shows it.
+    pub fn watch(&mut self, now: &Tensor, next: &Tensor) {
+        let grown =
+            || now.shape().iter().zip(next.shape().iter()).position(|(now, next)| now < next);
+        self.axis = self.axis.or_else(grown);
+    }
+
+    /// The first `length` positions of `value`, which this input has now.
+    pub fn cut(&self, signature: &Signature, value: &Tensor, length: usize) -> Result<Tensor> {
+        let port = &signature.inputs[self.input];
+        let Some((axis, &held)) = self.axis.and_then(|it| Some((it, value.shape().get(it)?)))
+        else {
+            return Err(
+                invalid!("the carried input {port} has not grown, so it cannot be cut").into()
+            );
+        };
+        if length > held {
+            return Err(
+                invalid!("input {port} has {held} positions, so {length} cannot be kept").into()
+            );
+        }
+        Ok(value.shortened(axis, length)?)
+    }
+
     /// A start of size 1 along each free axis was right if a call gives that shape back, since the
     /// value then does not grow. A call on an empty input lengthens nothing, and so shows nothing.
     pub fn judge_trial(

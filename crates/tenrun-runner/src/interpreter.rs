@@ -49,6 +49,14 @@ impl Interpreter {
         Self { model, machine, calls }
     }
 
+    /// An interpreter with the same variables and inputs, which goes its own way from here.
+    #[must_use]
+    pub fn fork(&self) -> Self {
+        let mut machine = self.model.0.machine();
+        *machine.context.all_state() = self.machine.context.copy_of_state();
+        Self { model: self.model.clone(), machine, calls: self.calls.clone() }
+    }
+
     /// The keys of the model's signatures.
     pub fn signature_keys(&self) -> Vec<&str> {
         self.model.signatures().map(|signature| signature.key.as_str()).collect()

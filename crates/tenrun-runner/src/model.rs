@@ -119,6 +119,12 @@ impl Model {
         &self.0.budget
     }
 
+    /// The threads that it computes on. For tenrun's own jobs, which run calls side by side on them.
+    #[doc(hidden)]
+    pub fn pool(&self) -> &ThreadPool {
+        &self.0.hardware.pool
+    }
+
     /// An interpreter, which keeps variables and buffers between calls.
     pub fn interpreter(&self) -> Interpreter {
         Interpreter::new(self.clone())

@@ -151,6 +151,25 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
         parts.carry(from, to)
     }
 
+    /// Keeps the first `length` positions of each carried input, along the axis that calls lengthen.
+    ///
+    /// A decoder then goes on as if it had read only so many tokens. It fails, and changes nothing,
+    /// if a carried input is shorter or does not grow, as a recurrent state does not.
+    pub fn cut(&mut self, length: usize) -> Result<()> {
+        let Parts { model, entry, call: Call { inputs, carries, .. }, .. } = self.parts();
+        let cut = |carry: &Carry| carry.cut(&entry.signature, &inputs[carry.input], length);
+        let shorter = model.budget.scope(|| carries.iter().map(cut).collect::<Result<Vec<_>>>())?;
+        carries.iter().zip(shorter).for_each(|(carry, value)| inputs[carry.input] = value);
+        Ok(())
+    }
+
+    /// A runner with the same inputs and state, which goes its own way from here.
+    ///
+    /// Nothing is copied until one of the two changes it.
+    pub fn fork(&self) -> Runner {
+        SignatureRunner { interpreter: self.interpreter.borrow().fork(), position: self.position }
+    }
+
     /// Leaves an output on the GPU after each call, as a carried one is. Reading it copies it to the host.
     pub fn keep_on_device(&mut self, output: &str) -> Result<()> {
         let mut parts = self.parts();
@@ -258,8 +277,9 @@ impl Parts<'_> {
             *self.call.input_to_set(input) = self.zeros(&inputs[input], shape)?;
         }
         let start = (!self.call.is_unset[input]).then(|| self.call.inputs[input].clone());
+        let axis = start.as_ref().and_then(|it| it.shape().iter().position(|&size| size == 0));
         self.call.carries.retain(|carry| carry.input != input);
-        self.call.carries.push(Carry { output, input, start });
+        self.call.carries.push(Carry { output, input, start, axis });
         self.keep(output);
         Ok(())
     }
@@ -325,8 +345,9 @@ impl Parts<'_> {
         }
         is_alone.clear();
         is_alone.extend(results.iter().map(is_sole_holder));
-        for carry in carries.iter() {
+        for carry in carries.iter_mut() {
             let next = results[carry.output].clone();
+            carry.watch(&inputs[carry.input], &next);
             machine.context.recycle(std::mem::replace(&mut inputs[carry.input], next));
         }
         std::mem::swap(outputs, results);

@@ -4,7 +4,6 @@ use tenrun_graph::{Error, Extent, Port, Result, ensure, invalid, unsupported};
 use tenrun_image::Image;
 use tenrun_tensor::{DType, Shape, Tensor};
 
-use crate::error::flatten;
 use crate::names::{Key, shorten};
 use crate::record::{Column, Feature, Record};
 use crate::reshape::fit;
@@ -41,6 +40,11 @@ impl Binding {
                 (None, None) if has_one_input => record.data_besides(kept),
                 (None, None) => Vec::new(),
             };
+            ensure!(
+                keys.len() == 1 || !setup.engine.is_text(),
+                "it is unclear which has the text; choose with `columns` among: {}",
+                record.describe()
+            );
             ensure!(
                 !keys.is_empty(),
                 "no feature is named like input {port}; choose with `map` among: {}",
@@ -161,8 +165,7 @@ impl Binding {
         if let Some([batch, _, _, _]) = port.shape.as_deref_mut() {
             *batch = Extent::Any;
         }
-        let pixels = setup.model.fit_image(&port, &Image::decode(file)?, &setup.options.images);
-        let pixels = pixels.map_err(flatten)?;
+        let pixels = setup.engine.fit_image(&port, &Image::decode(file)?, &setup.options.images)?;
         to.extend_tensor(&pixels)?;
         Ok(Some(pixels.shape().clone()))
     }

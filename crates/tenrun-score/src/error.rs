@@ -38,7 +38,7 @@ pub fn from_records(error: tenrun_recordio::Error) -> Error {
         }
         (tenrun_recordio::ErrorKind::UnknownFraming { first_word }, _) => invalid!(
             "{}: neither RecordIO nor TFRecord (the first word is {first_word:#010x}); name any \
-             other format with `input_format`: jsonl, csv, parquet, arrow or npy",
+             other format with `input_format`: jsonl, text, csv, parquet, arrow or npy",
             error.location()
         ),
         _ => error.into(),

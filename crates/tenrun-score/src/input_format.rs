@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use tenrun_graph::{Error, Result, invalid};
 
-/// A kind of dataset. It parses from `records`, `jsonl`, `csv`, `parquet`, `arrow`, `npy` and
+/// A kind of dataset. It parses from `records`, `jsonl`, `text`, `csv`, `parquet`, `arrow`, `npy` and
 /// `images`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,6 +14,8 @@ pub enum InputFormat {
     Records,
     /// An object, or the only feature's value, on each line.
     JsonLines,
+    /// The feature `text` on each line that is not empty.
+    Text,
     /// Separated by commas, semicolons, tabs or bars.
     Csv,
     /// Needs the feature `parquet`.
@@ -30,12 +32,15 @@ impl InputFormat {
     /// The format that a file's extension stands for, if it stands for any.
     pub(crate) fn named_by(path: &Path) -> Option<Self> {
         let is_records = matches!(&*extension(path), "rec" | "pbr" | "tfrecord" | "tfrecords");
-        Some(Self::by_extension(path)).filter(|&format| format != Self::Records || is_records)
+        // In a folder, a `.txt` file is far more often a note than the data.
+        let is_vague = |format| matches!(format, Self::Records | Self::Text);
+        Some(Self::by_extension(path)).filter(|&format| !is_vague(format) || is_records)
     }
 
     pub(crate) fn by_extension(path: &Path) -> Self {
         match &*extension(path) {
             "jsonl" | "ndjson" | "json" => Self::JsonLines,
+            "txt" => Self::Text,
             "csv" | "tsv" => Self::Csv,
             "parquet" | "parq" | "pq" => Self::Parquet,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
@@ -53,13 +58,14 @@ impl FromStr for InputFormat {
         match name.to_ascii_lowercase().as_str() {
             "records" => Ok(Self::Records),
             "jsonl" => Ok(Self::JsonLines),
+            "text" | "txt" => Ok(Self::Text),
             "csv" | "tsv" => Ok(Self::Csv),
             "parquet" => Ok(Self::Parquet),
             "arrow" => Ok(Self::Arrow),
             "npy" => Ok(Self::Npy),
             "images" => Ok(Self::Images),
             _ => Err(invalid!(
-                "{name:?} is none of records, jsonl, csv, parquet, arrow, npy and images"
+                "{name:?} is none of records, jsonl, text, csv, parquet, arrow, npy and images"
             )),
         }
     }

@@ -36,7 +36,8 @@ pub struct Job {
     pub model_version: Option<String>,
     /// All that decides the output.
     pub options: Options,
-    /// How many batches are computed at once. Default: one for each core.
+    /// How many batches are computed at once. Default: one for each core. An embedder or a
+    /// classifier uses the threads that it was loaded with instead.
     pub threads: Option<NonZeroUsize>,
     /// Whether a bad record is reported as an [`Event`] and left out, instead of ending the job.
     pub skip_bad_records: bool,
@@ -112,7 +113,10 @@ impl Job {
             (true, true) => return Err(invalid!("give `resume` or `restart`, but not both")),
         };
         let encoding = OutputEncoding::new(self.options.output_format, Some(path))?;
-        let options = Settings::new(&self.options, encoding, &self.loader);
+        let mut options = Settings::new(&self.options, encoding, &self.loader);
+        if let ModelSource::Text(model) = &self.model {
+            options.text = Some(model.settings());
+        }
         let (mut model, is_stream_allowed) =
             (self.model_version.clone(), self.check_stream(encoding));
         let in_place = output::open_in_place(path)?;
@@ -158,8 +162,19 @@ impl Job {
         let model = match self.model {
             ModelSource::Location(location) => loading::load(&self.loader, &location)?,
             ModelSource::Loaded(model) => LoadedModel::adopt(&self.loader, model)?,
+            ModelSource::Text(model) => {
+                ensure!(
+                    self.threads.is_none(),
+                    "`threads` applies to loading, and this model is loaded"
+                );
+                // It spreads each chunk over its own threads.
+                self.threads = Some(NonZeroUsize::MIN);
+                model.provenance().notices.iter().for_each(|notice| notices.add(notice));
+                LoadedModel::of_text(&self.loader, model)?
+            }
             other => return Err(unsupported!("a job cannot take its model from {other:?}")),
         };
+        model.engine.map_columns(&mut self.options)?;
         inspect(&listing, &model)?;
         // Classes are ranked, and their scores given, as real numbers.
         self.options.dequantize |= self.options.top.is_some() || !self.options.labels.is_empty();

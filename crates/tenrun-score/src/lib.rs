@@ -8,6 +8,7 @@ mod cell;
 mod checkpoint;
 mod chunk;
 mod encode;
+mod engine;
 mod error;
 mod input_format;
 mod job;

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use crc32c::Crc32cWriter;
 use tenrun_io::{Blob, ModelFile};
+use tenrun_loader::text_model::{Provenance, TextModel};
 use tenrun_loader::{Loader, Model};
 use tenrun_tensor::Budget;
 
+use crate::engine::Engine;
 use crate::error::{flatten, io_error};
 
 pub struct LoadedModel {
-    pub model: Model,
+    pub engine: Engine,
     name: String,
     /// All that the model was read from.
     files: Vec<Blob>,
@@ -26,13 +28,17 @@ pub struct LoadedModel {
 impl LoadedModel {
     /// A model that the caller has loaded, of whose files nothing is known.
     pub fn adopt(loader: &Loader, model: Model) -> tenrun_graph::Result<Self> {
-        tenrun_graph::ensure!(
-            loader.choices() == Loader::new().choices() && !loader.wants_gpu(),
-            "`fetch`, `device` and `no_optimize` apply to loading, and this model is loaded"
-        );
+        require_unused(loader)?;
         let ((name, files, paths), budget) =
             (Default::default(), loader.within_limits(Budget::current));
-        Ok(Self { model, name, files, paths, budget })
+        Ok(Self { engine: Engine::Graph(model), name, files, paths, budget })
+    }
+
+    pub fn of_text(loader: &Loader, model: Arc<dyn TextModel>) -> tenrun_graph::Result<Self> {
+        require_unused(loader)?;
+        let Provenance { name, files, budget, .. } = model.provenance().clone();
+        let (paths, files) = files.into_iter().unzip();
+        Ok(Self { engine: Engine::Text(model), name, files, paths, budget })
     }
 
     /// Changes with the content of any of the model's files, which it reads again.
@@ -45,6 +51,14 @@ impl LoadedModel {
         }
         Ok(format!("{size} bytes, CRC-32C {:08x}", checksum.crc32c()))
     }
+}
+
+fn require_unused(loader: &Loader) -> tenrun_graph::Result<()> {
+    tenrun_graph::ensure!(
+        loader.choices() == Loader::new().choices() && !loader.wants_gpu(),
+        "`fetch`, `device` and `no_optimize` apply to loading, and this model is loaded"
+    );
+    Ok(())
 }
 
 pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
@@ -63,6 +77,12 @@ pub fn load(loader: &Loader, path: &Path) -> tenrun_graph::Result<LoadedModel> {
         let beside = siblings.keys().map(|sibling| Path::new(&name).with_file_name(sibling));
         let paths = [path.into(), name.clone().into()].into_iter().chain(beside).collect();
         let files = [main].into_iter().chain(siblings.into_values()).collect();
-        Ok(LoadedModel { model, name, files, paths, budget: Budget::current() })
+        Ok(LoadedModel {
+            engine: Engine::Graph(model),
+            name,
+            files,
+            paths,
+            budget: Budget::current(),
+        })
     })
 }

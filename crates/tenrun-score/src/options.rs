@@ -14,6 +14,9 @@ pub struct Options {
     pub signature: Option<String>,
     /// Inputs that take other features than the one of their own name. Several are joined.
     pub map: Vec<(String, Vec<String>)>,
+    /// For an embedder or classifier, the feature that has the text, or two that have a pair.
+    /// Default: `text`, or the only one that is not kept.
+    pub columns: Vec<String>,
     /// What to copy to the output: the name to give it there, and the feature.
     pub keep: Vec<(String, String)>,
     /// The rows of one call. By default it suits the rows' size, and is 1 if rows affect each other.

@@ -10,6 +10,7 @@ pub enum Encoding {
     /// `None` until a record of the file has been recognized.
     Payload(Option<PayloadKind>),
     JsonLine,
+    TextLine,
     /// [`Cells`](crate::cell::Cells) under these names, or the columns of a block of Parquet or Arrow.
     Table {
         columns: Vec<String>,
@@ -26,6 +27,19 @@ pub enum Encoding {
     },
 }
 
+/// What each line of a file is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LineKind {
+    Json,
+    Text,
+}
+
+impl LineKind {
+    pub fn encoding(self) -> Encoding {
+        if self == Self::Json { Encoding::JsonLine } else { Encoding::TextLine }
+    }
+}
+
 /// A file, and what its records are.
 pub struct Origin {
     pub name: String,
@@ -36,6 +50,7 @@ impl Origin {
     pub fn layout(&self) -> u32 {
         let text = match &self.encoding {
             Encoding::Payload(_) | Encoding::JsonLine => String::new(),
+            Encoding::TextLine => "text".into(),
             Encoding::Table { columns, .. } => columns.join("\0"),
             Encoding::Array { dtype, shape } => format!("{dtype}{shape}"),
             Encoding::Image { name } => name.clone(),

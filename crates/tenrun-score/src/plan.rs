@@ -5,6 +5,7 @@ use tenrun_tensor::Tensor;
 
 use crate::chunk::Chunk;
 use crate::encode::{Encoder, Field};
+use crate::engine::Engine;
 use crate::rows::{Reading, Rows};
 use crate::setup::Setup;
 use crate::sharing::Sharing;
@@ -77,6 +78,11 @@ impl Plan {
         if batch.len() == 1 || setup.options.batch.is_some() {
             return Ok(true);
         }
-        self.sharing.is_safe(&setup.model, &setup.signature.key, &rows.input_shapes(batch))
+        match &setup.engine {
+            Engine::Graph(model) => {
+                self.sharing.is_safe(model, &setup.signature.key, &rows.input_shapes(batch))
+            }
+            Engine::Text(_) => Ok(true),
+        }
     }
 }

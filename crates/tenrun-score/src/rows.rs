@@ -1,5 +1,6 @@
 //! Decoded records, waiting to be run.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use tenrun_graph::{Extent, Port, Result, ensure};
@@ -8,7 +9,6 @@ use tenrun_tensor::{DType, Shape, Tensor};
 use crate::binding::Binding;
 use crate::chunk::Chunk;
 use crate::encode::Field;
-use crate::error::flatten;
 use crate::names::Key;
 use crate::record::{Column, Record};
 use crate::setup::Setup;
@@ -85,13 +85,26 @@ pub struct Rows<'a> {
     is_ragged: bool,
     /// The missing values in all rows that were ever added.
     pub missing: u64,
+    /// The texts that were too long for the model, in all calls so far.
+    pub cut_texts: Cell<u64>,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(setup: &'a Setup, reading: &'a Reading, chunk: &'a Chunk) -> Self {
         let columns = reading.inputs.iter().map(Binding::column).collect();
-        let (record, indices, kept, is_ragged, missing) = Default::default();
-        Self { setup, reading, chunk, record, indices, columns, kept, is_ragged, missing }
+        let (record, indices, kept, is_ragged, missing, cut_texts) = Default::default();
+        Self {
+            setup,
+            reading,
+            chunk,
+            record,
+            indices,
+            columns,
+            kept,
+            is_ragged,
+            missing,
+            cut_texts,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -172,23 +185,20 @@ impl<'a> Rows<'a> {
 
     /// Calls the model, from its initial state, on rows of one shape.
     pub fn run(&self, rows: &[usize]) -> Result<Vec<Tensor>> {
-        let (Setup { model, signature, options, .. }, size) =
+        let (Setup { engine, signature, options, .. }, size) =
             (self.setup, self.reading.padded(rows.len()));
         let inputs = self.reading.inputs.iter().zip(&self.columns);
-        let inputs = inputs.map(|(it, column)| Ok((&it.port.name, it.tensor(column, rows, size)?)));
-        let outputs = model.run_signature(&signature.key, inputs.collect::<Result<Vec<_>>>()?);
+        let inputs =
+            inputs.map(|(it, column)| Ok((&*it.port.name, it.tensor(column, rows, size)?)));
+        let outputs =
+            engine.run(&signature.key, inputs.collect::<Result<_>>()?, &self.cut_texts)?;
         let writable = |output: Tensor| match output.quantization() {
             Some(_) if options.dequantize => output.dequantize(),
             _ if output.dtype().is_float() && output.dtype().bits() < 32 => output.cast(DType::F32),
             _ if output.dtype().is_integer() && output.dtype().bits() < 8 => output.cast(DType::I8),
             _ => Ok(output),
         };
-        Ok(outputs
-            .map_err(flatten)?
-            .into_vec()
-            .into_iter()
-            .map(writable)
-            .collect::<Result<_, _>>()?)
+        Ok(outputs.into_iter().map(writable).collect::<Result<_, _>>()?)
     }
 
     /// Fails unless each output that should have a row for each of `rows` rows has.

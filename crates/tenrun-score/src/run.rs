@@ -95,6 +95,7 @@ fn summarize(start: Progress, now: Progress) -> Summary {
         missing: now.counts.missing,
         escaped_cells: now.counts.escaped_cells,
         not_finite: now.counts.not_finite,
+        cut_texts: now.counts.cut_texts,
         ..Summary::default()
     }
 }

@@ -86,7 +86,8 @@ impl Scorer {
                 rows.truncate(0);
             }
         }
-        let counts = Counts { missing: rows.missing, ..piece.counts };
+        let counts =
+            Counts { missing: rows.missing, cut_texts: rows.cut_texts.get(), ..piece.counts };
         let bytes = self.setup.encoding.compress(plan.encoder.finish(piece, chunk)?)?;
         faults.sort_by_key(|&(index, _)| index);
         let faults = Vec::from_iter(faults.into_iter().map(|(index, it)| chunk.locate(index, it)));

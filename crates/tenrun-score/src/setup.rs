@@ -1,19 +1,21 @@
 //! What is known of a job before it has read a record.
 
 use tenrun_graph::{Extent, Port, Result, Signature, ensure};
-use tenrun_loader::Model;
 use tenrun_tensor::Budget;
 
 use crate::chunk::ChunkSize;
-use crate::error::flatten;
+use crate::engine::Engine;
 use crate::loading::LoadedModel;
 use crate::options::Options;
 use crate::output_format::OutputEncoding;
 use crate::source::Request;
 use crate::summary::Notices;
 
+/// Enough for texts to find others of their own length, and few enough for frequent checkpoints.
+const TEXTS_AT_ONCE: usize = 512;
+
 pub struct Setup {
-    pub model: Model,
+    pub engine: Engine,
     pub signature: Signature,
     pub budget: Budget,
     pub options: Options,
@@ -31,16 +33,16 @@ impl Setup {
         notices: Notices,
         skips_bad_records: bool,
     ) -> Result<Self> {
-        let LoadedModel { model, budget, .. } = loaded;
-        let signature = match &options.signature {
-            Some(key) => model.signature(key),
-            None => model.default_signature(),
-        };
-        let signature = signature.map_err(flatten)?.clone();
+        let LoadedModel { engine, budget, .. } = loaded;
+        let signature = engine.signature(&options)?;
         check_names(&options, &signature)?;
-        let chunk_size = chunk_size(&signature, options.batch.map(usize::from))?;
+        let text_batch = engine.is_text().then_some(TEXTS_AT_ONCE);
+        let mut chunk_size = chunk_size(&signature, options.batch.map(usize::from).or(text_batch))?;
+        if engine.is_text() {
+            chunk_size.rows = chunk_size.batch;
+        }
         Ok(Self {
-            model,
+            engine,
             signature,
             budget,
             options,

@@ -27,6 +27,8 @@ pub struct Summary {
     pub escaped_cells: u64,
     /// The NaNs and infinities that were written as `null`, since JSON has no such numbers.
     pub not_finite: u64,
+    /// The texts that were cut to the model's longest input.
+    pub cut_texts: u64,
 }
 
 impl Summary {
@@ -43,6 +45,7 @@ impl Summary {
                 " that a spreadsheet would run as a formula",
             ),
             (self.not_finite, "wrote", "NaN or infinite number", " as null"),
+            (self.cut_texts, "cut", "text", " to the model's longest input"),
             (self.skipped, "skipped", "bad record", ""),
         ];
         let sentence = |(count, verb, noun, rest)| {
@@ -105,6 +108,7 @@ pub struct Counts {
     pub missing: u64,
     pub escaped_cells: u64,
     pub not_finite: u64,
+    pub cut_texts: u64,
 }
 
 impl Counts {
@@ -112,5 +116,6 @@ impl Counts {
         self.missing = self.missing.saturating_add(more.missing);
         self.escaped_cells = self.escaped_cells.saturating_add(more.escaped_cells);
         self.not_finite = self.not_finite.saturating_add(more.not_finite);
+        self.cut_texts = self.cut_texts.saturating_add(more.cut_texts);
     }
 }

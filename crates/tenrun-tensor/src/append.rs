@@ -32,6 +32,24 @@ impl Tensor {
         Tensor::with_storage(self.dtype(), shape, Storage::adopting(Elements::Growing(growing)))
     }
 
+    /// The first `len` indices along `axis`, with room to be [`appended`](Self::appended) to. For
+    /// tenrun's own runner.
+    #[doc(hidden)]
+    pub fn shortened(&self, axis: usize, len: usize) -> Result<Tensor> {
+        let mut shape = self.shape().clone();
+        shape[axis] = len.min(shape[axis]);
+        let size = self.dtype().size().ok_or(Error::NoByteForm(self.dtype()))?;
+        if shape.contains(&0) {
+            return Tensor::zeros(self.dtype(), shape);
+        }
+        let (count, step_len) = (shape[..axis].iter().product(), shape.strides()[axis] * size);
+        let row_len = shape[axis] * step_len;
+        let growing = self.read_rows(axis, |rows, step| {
+            Growing::with_room((rows, step), count, row_len, row_len + step_len)
+        })??;
+        Tensor::with_storage(self.dtype(), shape, Storage::adopting(Elements::Growing(growing)))
+    }
+
     /// Calls `read` with the bytes where they lie, and the distance between the rows that the axes
     /// before `axis` count. For tenrun's own operators.
     #[doc(hidden)]

@@ -25,6 +25,8 @@ pub use tenrun_score as score;
 pub use tenrun_tensor::{
     CancelToken, DType, ErrorKind, Interrupt, Limits, Setting, Shape, Tensor, TensorView, Variant,
 };
+#[cfg(feature = "text")]
+pub use tenrun_text as text;
 
 /// Tensors, their files and limits, and with the feature `image`, pictures.
 pub mod tensor {

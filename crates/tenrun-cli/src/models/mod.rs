@@ -2,8 +2,15 @@
 
 pub mod bench;
 pub mod compare;
+mod dataset;
 pub mod devices;
+#[cfg(feature = "http")]
+mod downloads;
+#[cfg(feature = "text")]
+pub mod embed;
 mod files;
+#[cfg(feature = "text")]
+pub mod generate;
 pub mod images;
 mod inputs;
 pub mod inspect;

@@ -14,7 +14,7 @@ use crate::byte_size;
 /// Where a model is, and what it may use.
 #[derive(clap::Args)]
 pub struct Source {
-    /// An ONNX, TFLite or TF.js model: a file, a folder with model.json, a zip or a tar.gz
+    /// An ONNX, TFLite or TF.js model: a file, a folder with model.json, a zip, a tar.gz, a URL or hf:OWNER/NAME[/FILE]
     pub model: PathBuf,
     /// The model to take from an archive that holds several
     #[arg(long, value_name = "NAME")]
@@ -36,12 +36,36 @@ impl Source {
         let (mut limits, mut opening) = (Limits::default(), OpenOptions::default());
         limits.memory = self.memory_limit.unwrap_or(limits.memory);
         opening.entry.clone_from(&self.entry);
+        #[cfg(feature = "http")]
+        super::downloads::show(&mut opening);
         let loader = Loader::new().limits(limits).open_options(opening).device(self.device.clone());
         let work = || Budget::new(limits).scope(|| work(loader));
         match self.timeout {
             Some(timeout) => Interrupt::after(timeout).scope(work),
             None => work(),
         }
+    }
+}
+
+/// A folder with a model of text, and what it may use.
+#[cfg(feature = "text")]
+#[derive(clap::Args)]
+#[command(mut_arg("model", |it| it.help("A folder with tokenizer.json and an ONNX model, a model in it, or hf:OWNER/NAME[/FILE]")))]
+#[command(mut_arg("entry", |it| it.hide(true)))]
+pub struct TextSource {
+    #[command(flatten)]
+    pub source: Source,
+    /// The threads to compute on [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+#[cfg(feature = "text")]
+impl TextSource {
+    /// [`Source::limited`], with the threads set.
+    pub fn limited(&self, work: impl FnOnce(Loader) -> Result<()>) -> Result<()> {
+        let threads = self.threads.map(usize::from);
+        self.source.limited(|loader| work(threads.into_iter().fold(loader, Loader::threads)))
     }
 }
 

@@ -9,3 +9,5 @@ mod pictures;
 mod records;
 #[cfg(all(feature = "onnx", feature = "tflite", feature = "tfjs"))]
 mod score;
+#[cfg(all(unix, feature = "text", feature = "parquet"))]
+mod text;

@@ -50,6 +50,11 @@ impl Router {
             Location::Web(url) => {
                 Box::new(crate::HttpHandler::new(url).with_options(self.options.clone()))
             }
+            #[cfg(feature = "hub")]
+            Location::Hub(_) => {
+                let advice = "open it as a ModelFile, and load its artifacts from that";
+                return Err(Error::NoHandler { location: location.into(), advice });
+            }
         })
     }
 }

@@ -17,14 +17,14 @@ use crate::{Blob, Error, HttpOptions, Result};
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const MOST_REDIRECTS: usize = 10;
 
-pub(super) struct Client {
+pub(crate) struct Client {
     pub(super) options: HttpOptions,
     /// Holds the connection of the last request open for the next.
     idle: Mutex<Option<Agent>>,
 }
 
 impl Client {
-    pub(super) fn new(options: HttpOptions) -> Self {
+    pub(crate) fn new(options: HttpOptions) -> Self {
         Self { options, idle: Mutex::default() }
     }
 
@@ -41,7 +41,7 @@ impl Client {
             let extra = extra.iter().map(|(name, value)| (name.to_string(), value.clone()));
             let (to, fields) = (hop.url.clone(), Vec::from_iter(callers.chain(extra)));
             let send = move |agent: &Agent| with_headers(agent.get(target(&to)), &fields).call();
-            let (head, exchange) = Exchange::start(self.agent(), send)
+            let (head, exchange) = Exchange::start(self.agent(&hop.url)?, send)
                 .map_err(|cause| Error::reading(shown(&hop.url), cause))?;
             match (head.status().as_u16(), headers::text(&head, LOCATION)) {
                 (301..=303 | 307 | 308, Some(location)) => hop = hop.follow(location)?,
@@ -61,7 +61,7 @@ impl Client {
                 .header(CONTENT_LENGTH, body.len())
                 .send(SendBody::from_reader(&mut body.reader()))
         };
-        let (head, _) = Exchange::start(self.agent(), send)
+        let (head, _) = Exchange::start(self.agent(url)?, send)
             .map_err(|cause| Error::writing(shown(url), cause))?;
         match head.status() {
             status if status.is_success() => Ok(()),
@@ -73,22 +73,29 @@ impl Client {
         *self.idle() = exchange.into_idle_agent();
     }
 
-    fn agent(&self) -> Agent {
-        self.idle().take().unwrap_or_else(|| {
-            let wait = Some(self.options.response_timeout.min(LONGEST_WAIT));
-            let config = Agent::config_builder()
-                .http_status_as_error(false)
-                .max_redirects(0)
-                // A range counts the bytes as they are sent.
-                .accept_encoding("identity")
-                .timeout_global(Some(self.options.timeout.min(LONGEST_WAIT)))
-                .timeout_resolve(wait)
-                .timeout_connect(wait)
-                .timeout_recv_response(wait)
-                .timeout_per_read(wait)
-                .timeout_per_write(wait);
-            if self.options.use_proxy { config } else { config.proxy(None) }.build().into()
-        })
+    #[cfg_attr(not(feature = "https"), expect(unused_variables))]
+    fn agent(&self, url: &Url) -> Result<Agent> {
+        #[cfg(feature = "https")]
+        super::tls::require_cryptography(url)?;
+        Ok(self.idle().take().unwrap_or_else(|| self.new_agent()))
+    }
+
+    fn new_agent(&self) -> Agent {
+        let wait = Some(self.options.response_timeout.min(LONGEST_WAIT));
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            // A range counts the bytes as they are sent.
+            .accept_encoding("identity")
+            .timeout_global(Some(self.options.timeout.min(LONGEST_WAIT)))
+            .timeout_resolve(wait)
+            .timeout_connect(wait)
+            .timeout_recv_response(wait)
+            .timeout_per_read(wait)
+            .timeout_per_write(wait);
+        #[cfg(feature = "https")]
+        let config = config.tls_config(super::tls::config());
+        if self.options.use_proxy { config } else { config.proxy(None) }.build().into()
     }
 
     fn idle(&self) -> MutexGuard<'_, Option<Agent>> {
@@ -103,7 +110,7 @@ fn with_headers<Kind>(
     fields.iter().fold(request, |request, (name, value)| request.header(name, value))
 }
 
-pub(super) fn parse_url(text: &str) -> Result<Url> {
+pub(crate) fn parse_url(text: &str) -> Result<Url> {
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Ok(_) => Err(Error::malformed(
@@ -121,6 +128,6 @@ fn target(url: &Url) -> &str {
     &url[..Position::AfterQuery]
 }
 
-pub(super) fn shown(url: &Url) -> String {
+pub(crate) fn shown(url: &Url) -> String {
     without_secrets(url.as_str())
 }

@@ -12,13 +12,48 @@ use super::exchange::{Exchange, Head, wait};
 use super::headers;
 use crate::{Blob, Error, HttpOptions, Progress, Result};
 
-pub(super) fn download(client: &Client, url: &Url) -> Result<Blob> {
+/// Where a file's bytes go as they arrive.
+pub(crate) trait Destination {
+    /// Forgets what it holds, since the download starts again.
+    fn clear(&mut self) -> Result<()>;
+
+    /// Adds all of `body`, which has `expected` bytes if the server has said so.
+    fn append(&mut self, url: &str, body: &mut dyn Read, expected: Option<usize>) -> Result<()>;
+}
+
+impl Destination for Vec<Blob> {
+    fn clear(&mut self) -> Result<()> {
+        Vec::clear(self);
+        Ok(())
+    }
+
+    fn append(&mut self, url: &str, body: &mut dyn Read, expected: Option<usize>) -> Result<()> {
+        Budget::check(expected.unwrap_or(0))?;
+        self.push(Blob::from_reader(url, body)?);
+        Ok(())
+    }
+}
+
+pub(crate) fn download(client: &Client, url: &Url) -> Result<Blob> {
+    let mut parts = Vec::new();
+    download_to(client, url, client.options.size_limit, &mut parts)?;
+    Blob::concat(parts)
+}
+
+/// Gives the head of the last response.
+pub(crate) fn download_to(
+    client: &Client,
+    url: &Url,
+    size_limit: usize,
+    destination: &mut dyn Destination,
+) -> Result<Head> {
     let (options, start) = (&client.options, Instant::now());
-    let mut download = Download { client, url, held: Held::default(), retry_after: None };
+    let (held, retry_after) = Default::default();
+    let mut download = Download { client, url, size_limit, destination, held, retry_after };
     let (mut retries, mut delay, mut furthest) = (0, options.retry_delay, 0);
     loop {
         let error = match download.attempt() {
-            Ok(()) => return Blob::concat(download.held.parts),
+            Ok(head) => return Ok(head),
             Err(error) => error,
         };
         let has_gained = download.held.can_resume() && download.held.length > furthest;
@@ -38,14 +73,15 @@ pub(super) fn download(client: &Client, url: &Url) -> Result<Blob> {
 struct Download<'a> {
     client: &'a Client,
     url: &'a Url,
+    size_limit: usize,
+    destination: &'a mut dyn Destination,
     held: Held,
     retry_after: Option<Duration>,
 }
 
-/// The start of one version of the file.
+/// How much of which version of the file the destination has.
 #[derive(Default)]
 struct Held {
-    parts: Vec<Blob>,
     length: u64,
     total: Option<u64>,
     version: Option<(HeaderName, String)>,
@@ -75,7 +111,7 @@ impl Held {
 }
 
 impl Download<'_> {
-    fn attempt(&mut self) -> Result<()> {
+    fn attempt(&mut self) -> Result<Head> {
         let (head, mut exchange) = self.client.get(self.url, &self.held.headers_for_the_rest())?;
         let end_of_part = match (head.status().as_u16(), self.held.continued_by(&head)) {
             (206, Some((end, total))) => {
@@ -88,7 +124,8 @@ impl Download<'_> {
             }
             (200..=205, _) => {
                 let (total, version) = (*head.body(), headers::version(&head));
-                self.held = Held { total, version, ..Held::default() };
+                self.held = Held { total, version, length: 0 };
+                self.destination.clear()?;
                 None
             }
             (status, _) => {
@@ -101,11 +138,11 @@ impl Download<'_> {
         if end_of_part.is_some_and(|end| self.held.length > end) {
             return self.start_over();
         }
-        outcome
+        outcome.map(|()| head)
     }
 
     /// For a server whose part does not fit. With nothing held, it cannot come to this again.
-    fn start_over(&mut self) -> Result<()> {
+    fn start_over(&mut self) -> Result<Head> {
         self.held = Held::default();
         self.attempt()
     }
@@ -113,13 +150,12 @@ impl Download<'_> {
     /// Keeps what arrives, even if the rest does not.
     fn read_body(&mut self, body: &mut Exchange) -> Result<()> {
         let (name, options, held) = (shown(self.url), &self.client.options, &mut self.held);
-        if let Some(total) = held.total {
-            within_limit(&name, total, options)?;
-            Budget::check((total - held.length) as usize)?;
-        }
+        let size_limit = self.size_limit;
+        let total = held.total.map(|total| within_limit(&name, total, size_limit)).transpose()?;
         let progress = Progress { url: &name, received: held.length, total: held.total };
-        let mut metered = Metered { body, progress, options, failure: None };
-        held.parts.push(Blob::from_reader(&name, &mut metered)?);
+        let mut metered = Metered { body, progress, options, size_limit, failure: None };
+        let expected = total.map(|total| total - held.length as usize);
+        self.destination.append(&name, &mut metered, expected)?;
         held.length = metered.progress.received;
         let is_short = held.total.is_some_and(|total| held.length < total);
         let failure = metered.failure.or(is_short.then(|| ErrorKind::UnexpectedEof.into()));
@@ -146,13 +182,9 @@ fn may_pass(error: &Error) -> bool {
     }
 }
 
-fn within_limit(url: &str, length: u64, options: &HttpOptions) -> Result<usize> {
-    let allowed = usize::try_from(length).ok().filter(|&length| length <= options.size_limit);
-    allowed.ok_or_else(|| Error::TooLarge {
-        place: url.to_owned(),
-        maximum: options.size_limit,
-        unit: "bytes",
-    })
+fn within_limit(url: &str, length: u64, maximum: usize) -> Result<usize> {
+    let allowed = usize::try_from(length).ok().filter(|&length| length <= maximum);
+    allowed.ok_or_else(|| Error::TooLarge { place: url.to_owned(), maximum, unit: "bytes" })
 }
 
 /// A response body that reports its progress and stops at the size limit.
@@ -160,6 +192,7 @@ struct Metered<'a> {
     body: &'a mut Exchange,
     progress: Progress<'a>,
     options: &'a HttpOptions,
+    size_limit: usize,
     /// Why the body ended early. To the reader it only ends, so that what came before is kept.
     failure: Option<io::Error>,
 }
@@ -171,7 +204,7 @@ impl Read for Metered<'_> {
             0
         });
         self.progress.received += count as u64;
-        within_limit(self.progress.url, self.progress.received, self.options)
+        within_limit(self.progress.url, self.progress.received, self.size_limit)
             .map_err(io::Error::other)?;
         if let Some(observe) = self.options.on_progress.as_ref().filter(|_| count > 0) {
             observe(self.progress);

@@ -20,7 +20,7 @@ const LARGEST_PIECE: usize = 64 << 10;
 const PIECES_AHEAD: usize = 4;
 
 /// A response's status and headers, with the length of its body if that is stated.
-pub(super) type Head = Response<Option<u64>>;
+pub(crate) type Head = Response<Option<u64>>;
 
 /// Reads the body of a response. Dropping it before the end hangs up.
 pub(super) struct Exchange {

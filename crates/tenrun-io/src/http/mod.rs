@@ -1,13 +1,15 @@
 //! Models on a web server.
 
-mod client;
-mod download;
+pub(crate) mod client;
+pub(crate) mod download;
 mod exchange;
 mod handler;
 mod headers;
 mod options;
 mod redirect;
 mod source;
+#[cfg(feature = "https")]
+mod tls;
 
 pub use handler::HttpHandler;
 pub use options::{HttpOptions, Progress};

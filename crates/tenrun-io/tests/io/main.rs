@@ -9,6 +9,8 @@ mod formats;
 mod handlers;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "hub")]
+mod hub;
 #[cfg(feature = "http")]
 mod redirects;
 #[cfg(feature = "http")]

@@ -3,10 +3,13 @@
 from tenrun import onnxruntime
 from tenrun._native import (
     CancelToken,
+    Classifier,
     DeviceTensor,
+    Embedder,
     Model,
     Port,
     Records,
+    Reply,
     Runner,
     Signature,
     Summary,
@@ -29,15 +32,19 @@ from tenrun.litert import Interpreter, OpResolverType, load_delegate
 from tenrun.onnxruntime import *
 from tenrun.onnxruntime.install import install_as_onnxruntime
 from tenrun.scoring import score
+from tenrun.text import Generator, classify, embed
 
 __all__ = [
     "CancelToken",
     "CancelledError",
+    "Classifier",
     "DeadlineError",
     "DeviceError",
     "DeviceTensor",
+    "Embedder",
     "Error",
     "FileError",
+    "Generator",
     "InternalError",
     "Interpreter",
     "InvalidError",
@@ -46,13 +53,16 @@ __all__ = [
     "OpResolverType",
     "Port",
     "Records",
+    "Reply",
     "Runner",
     "Signature",
     "Summary",
     "UnsupportedError",
     "__version__",
+    "classify",
     "decode_record",
     "devices",
+    "embed",
     "install_as_onnxruntime",
     "load_delegate",
     "score",

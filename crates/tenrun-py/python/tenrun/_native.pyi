@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, Self, TypeAlias, final
 
@@ -7,10 +7,14 @@ _Multipart: TypeAlias = Literal["dmlc", "concat"]
 
 __all__ = [
     "CancelToken",
+    "Classifier",
     "DeviceTensor",
+    "Embedder",
+    "Generator",
     "Model",
     "Port",
     "Records",
+    "Reply",
     "Runner",
     "Signature",
     "Summary",
@@ -168,8 +172,126 @@ class Runner:
     def output(self, name: str) -> Any: ...
     def carry(self, output: str, input: str) -> None:
         """Makes an output of each call the next call's input."""
+    def cut(self, length: int) -> None:
+        """Keeps the first positions of each carried input, along the axis that calls lengthen."""
+    def fork(self) -> Runner:
+        """A runner with the same inputs and state, which goes its own way from here."""
     def reset(self) -> None:
         """Puts variables and carried inputs back as they were at the start."""
+
+@final
+class Embedder:
+    """Turns texts into vectors. Many threads may use it at once."""
+    def __new__(
+        cls,
+        source: _Path,
+        *,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
+        max_length: int | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        memory_limit: int | None = None,
+        timeout: float | None = None,
+    ) -> Self:
+        """`source` is a folder laid out as on Hugging Face, a model in it, or "hf:OWNER/NAME"."""
+    @property
+    def prompts(self) -> dict[str, str]: ...
+    @property
+    def max_length(self) -> int:
+        """The most tokens that are read of a text."""
+    def embed(
+        self,
+        texts: str | Iterable[str],
+        *,
+        prompt: str | None = None,
+        prompt_name: str | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """An array with a row for each text, or the vector of one string."""
+
+@final
+class Classifier:
+    """Scores texts, or pairs of them, for each label. Many threads may use it at once."""
+    def __new__(
+        cls,
+        source: _Path,
+        *,
+        max_length: int | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        memory_limit: int | None = None,
+        timeout: float | None = None,
+    ) -> Self: ...
+    @property
+    def labels(self) -> list[str]: ...
+    @property
+    def max_length(self) -> int: ...
+    def classify(
+        self,
+        texts: str | Iterable[str | Sequence[str]],
+        *,
+        timeout: float | None = None,
+    ) -> Any:
+        """An array with a row for each text or pair, and a column for each label."""
+
+class Generator:
+    def __new__(
+        cls,
+        source: _Path,
+        *,
+        device: str = "cpu",
+        threads: int | None = None,
+        memory_limit: int | None = None,
+        timeout: float | None = None,
+    ) -> Self: ...
+    @property
+    def has_chat_template(self) -> bool: ...
+    @property
+    def context_length(self) -> int | None: ...
+    def token(self, token: str) -> int | None:
+        """The number of a token of the vocabulary."""
+    def tokenize(self, text: str) -> list[int]: ...
+    def stream(
+        self,
+        prompt: str | Sequence[dict[str, str]] | Sequence[int],
+        *,
+        raw: bool = False,
+        features: Any = None,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        repetition_penalty: float | None = None,
+        seed: int | None = None,
+        stop: str | Sequence[str] | None = None,
+        filter: Callable[[list[int], list[int], Any], object] | None = None,
+        timeout: float | None = None,
+    ) -> Reply:
+        """Starts the reply to a message, a chat or some tokens. `raw` skips the chat template.
+
+        `features` go to an encoder that takes no text. `filter` gets the prompt's tokens, the
+        reply's so far, and the next token's scores, which it changes in place.
+        """
+
+@final
+class Reply:
+    """The pieces of a reply's text, which are computed as they are read."""
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> str: ...
+    def text(self) -> str:
+        """All that has not been read yet."""
+    @property
+    def tokens(self) -> list[int]: ...
+    @property
+    def prompt_tokens(self) -> list[int]: ...
+    @property
+    def reused_tokens(self) -> int:
+        """How many of the prompt's tokens the cache already held."""
+    @property
+    def ending(
+        self,
+    ) -> Literal["stop_token", "stop_text", "max_tokens", "failed"] | None: ...
 
 @final
 class Records:
@@ -201,6 +323,7 @@ class Summary:
         first_empty_line: int | None = None,
         escaped_cells: int = 0,
         not_finite: int = 0,
+        cut_texts: int = 0,
     ) -> Self: ...
     @property
     def rows(self) -> int: ...
@@ -222,14 +345,19 @@ class Summary:
     @property
     def not_finite(self) -> int:
         """The NaNs and infinities that JSON lines hold as `null`."""
+    @property
+    def cut_texts(self) -> int:
+        """The texts that were cut to the model's longest input."""
 
 def score(
-    model: _Path | Model,
+    model: _Path | Model | Embedder | Classifier,
     data: _Path | Sequence[_Path] | Iterator[bytes] | None,
     output: _Path | None,
     *,
     signature: str | None = None,
     map: dict[str, str | Sequence[str]] = ...,
+    column: str | None = None,
+    pair: str | None = None,
     keep: str | Sequence[str] | dict[str, str] | None = None,
     fetch: str | Sequence[str] | None = None,
     dequantize: bool = False,

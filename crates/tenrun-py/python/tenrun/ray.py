@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -148,15 +148,19 @@ def score(
     suffix: str = ".jsonl",
     threads: int = 1,
     retries: int = 3,
+    job: Callable[..., Any] = tenrun.score,
     **options: Any,
 ) -> dict[Path, tenrun.Summary]:
     """Scores each shard as a task, into a file of its own. The files are returned in the data's order.
 
-    A task whose worker dies goes on from its checkpoint. The options are those of `tenrun.score`.
+    A task whose worker dies goes on from its checkpoint. `job` may also be `tenrun.embed` or
+    `tenrun.classify`, and gets the options.
     """
     if shards < 1:
         raise tenrun.InvalidError("there must be at least one shard")
-    sources, target = (_local(model), _all_local(data)), Path(_local(folder))
+    is_name = os.fspath(model).startswith("hf:")
+    sources = (job, os.fspath(model) if is_name else _local(model), _all_local(data))
+    target = Path(_local(folder))
     target.mkdir(parents=True, exist_ok=True)
     outputs = [target / f"part-{it:05}-of-{shards:05}{suffix}" for it in range(shards)]
     task = ray.remote(num_cpus=threads, max_retries=retries)(_score_shard)
@@ -170,6 +174,10 @@ def score(
 
 
 def _score_shard(
-    model: str, data: list[str], output: Path, options: dict[str, Any]
+    job: Callable[..., tenrun.Summary],
+    model: str,
+    data: list[str],
+    output: Path,
+    options: dict[str, Any],
 ) -> tenrun.Summary:
-    return tenrun.score(model, data, output, resume=True, **options)
+    return job(model, data, output, resume=True, **options)

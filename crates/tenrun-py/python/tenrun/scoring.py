@@ -6,10 +6,11 @@ from os import PathLike
 from typing import Any, Literal, Protocol, TypedDict, Unpack, overload
 
 from tenrun import _native, _tables
-from tenrun._native import Model, Summary
+from tenrun._native import Classifier, Embedder, Model, Summary
 from tenrun.errors import InvalidError
 
 _Path = str | PathLike[str]
+_Model = _Path | Model | Embedder | Classifier
 
 
 class ArrowTable(Protocol):
@@ -23,6 +24,8 @@ class Options(TypedDict, total=False):
 
     signature: str | None
     map: dict[str, str | Sequence[str]]
+    column: str | None
+    pair: str | None
     keep: str | Sequence[str] | dict[str, str] | None
     fetch: str | Sequence[str] | None
     dequantize: bool
@@ -68,21 +71,21 @@ _Data = _Path | Sequence[_Path] | ArrowTable | None
 
 @overload
 def score(
-    model: _Path | Model, data: _Data, output: _Path, **options: Unpack[Options]
+    model: _Model, data: _Data, output: _Path, **options: Unpack[Options]
 ) -> Summary: ...
 @overload
 def score(
-    model: _Path | Model,
+    model: _Model,
     data: _Data = None,
     output: None = None,
     **options: Unpack[Options],
 ) -> Any: ...
 @overload
 def score(
-    model: _Path | Model, *, output: _Path, **options: Unpack[Options]
+    model: _Model, *, output: _Path, **options: Unpack[Options]
 ) -> Summary: ...
 def score(
-    model: _Path | Model,
+    model: _Model,
     data: _Data = None,
     output: _Path | None = None,
     **options: Unpack[Options],

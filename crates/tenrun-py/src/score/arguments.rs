@@ -11,17 +11,32 @@ use tenrun::score::ModelSource;
 use crate::calls::Abort;
 use crate::model::Model;
 use crate::records::Paths;
+use crate::text::{Classifier, Embedder};
 
 #[derive(FromPyObject)]
 pub enum GivenModel {
     Loaded(Py<Model>),
+    Embedder(Py<Embedder>),
+    Classifier(Py<Classifier>),
     Path(PathBuf),
+}
+
+impl GivenModel {
+    pub fn notices(&self) -> Vec<String> {
+        match self {
+            Self::Embedder(embedder) => embedder.get().inner.notices().to_vec(),
+            Self::Classifier(classifier) => classifier.get().inner.notices().to_vec(),
+            Self::Loaded(_) | Self::Path(_) => Vec::new(),
+        }
+    }
 }
 
 impl From<GivenModel> for ModelSource {
     fn from(model: GivenModel) -> Self {
         match model {
             GivenModel::Loaded(model) => model.get().model.clone().into(),
+            GivenModel::Embedder(embedder) => embedder.get().inner.clone().into(),
+            GivenModel::Classifier(classifier) => classifier.get().inner.clone().into(),
             GivenModel::Path(path) => path.into(),
         }
     }

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use arguments::{GivenData, GivenModel, Kept, Labels, Names, Pieces};
+pub use arguments::Names;
+use arguments::{GivenData, GivenModel, Kept, Labels, Pieces};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 pub use summary::Summary;
@@ -15,13 +16,13 @@ use tenrun::score::{Event, Job, Options};
 use tenrun::tensor::image::Layout;
 
 use crate::calls::{Abort, OrRaise, detached, invalid, raise};
-use crate::model::loader;
+use crate::model::Loading;
 use crate::pictures::{Sides, to_fit};
 use crate::records::{choose, read_options, to_shard};
 
 #[pyfunction]
 #[pyo3(signature = (
-    model, data, output, *, signature=None, map=BTreeMap::new(), keep=None, fetch=None,
+    model, data, output, *, signature=None, map=BTreeMap::new(), column=None, pair=None, keep=None, fetch=None,
     dequantize=false, top=None, labels=None, batch=None, shard=None, device="cpu", threads=None,
     on_error="stop",
     resume=false, restart=false, model_version=None, pipe=None, pipe_root=None, input_format=None,
@@ -39,6 +40,8 @@ pub fn score<'py>(
     output: Option<PathBuf>,
     signature: Option<String>,
     map: BTreeMap<String, Names>,
+    column: Option<String>,
+    pair: Option<String>,
     keep: Option<Kept<'py>>,
     fetch: Option<Names>,
     dequantize: bool,
@@ -78,12 +81,14 @@ pub fn score<'py>(
     memory_limit: Option<usize>,
     timeout: Option<f64>,
 ) -> PyResult<(Summary, Bound<'py, PyBytes>)> {
-    let loader = loader(memory_limit, entry, fetch.map(Names::into_vec)).optimize(optimize);
-    let loader = loader.device(device.parse().or_raise()?);
+    let loading =
+        Loading { device, threads: None, memory_limit, entry, fetch: fetch.map(Names::into_vec) };
     let skip_bad_records = choose(on_error, &[("stop", false), ("skip", true)])?;
 
     let mut options = Options::default();
     options.map = map.into_iter().map(|(input, features)| (input, features.into_vec())).collect();
+    let column = column.or_else(|| pair.as_ref().map(|_| "text".into()));
+    options.columns = column.into_iter().chain(pair).collect();
     options.keep = keep.map(Kept::into_pairs).transpose()?.unwrap_or_default();
     options.labels = labels.map(|it| it.read(output.as_ref())).transpose()?.unwrap_or_default();
     (options.signature, options.batch, options.top) = (signature, batch, top);
@@ -104,11 +109,13 @@ pub fn score<'py>(
     (images.mean, images.std, images.bgr, images.padding) = (mean, std, bgr, padding);
 
     let (summary, stream) = detached(py, timeout, |abort| {
+        let told = model.notices();
         let mut job = job_for(model, data, pipe.map(|name| (name, pipe_root)), abort)?;
-        (job.loader, job.options, job.model_version) = (loader, options, model_version);
+        job.loader = loading.loader(abort)?.optimize(optimize);
+        (job.options, job.model_version) = (options, model_version);
         (job.threads, job.skip_bad_records) = (threads, skip_bad_records);
         (job.resume, job.restart) = (resume, restart);
-        run(job, output, abort)
+        run(job, output, &told, abort)
     })?;
     Ok((summary, PyBytes::new(py, &stream)))
 }
@@ -135,16 +142,17 @@ fn job_for(
     }
 }
 
-fn run(job: Job, output: Option<PathBuf>, abort: &Abort) -> PyResult<(Summary, Vec<u8>)> {
-    let warn = |message: String| {
-        abort.on_error(|py| {
-            let logger = py.import("logging")?.call_method1("getLogger", ("tenrun",))?;
-            logger.call_method1("warning", ("%s", name_keywords(message))).map(drop)
-        });
-    };
+/// The user has been `told` some notices already.
+fn run(
+    job: Job,
+    output: Option<PathBuf>,
+    told: &[String],
+    abort: &Abort,
+) -> PyResult<(Summary, Vec<u8>)> {
+    let warn = |message: String| abort.warn(&name_keywords(message));
     let observe = |event| match event {
         Event::Skipped(fault) => warn(format!("skipped: {fault}")),
-        Event::Notice(notice) => warn(notice),
+        Event::Notice(notice) if !told.contains(&notice) => warn(notice),
         _ => {}
     };
     let mut stream = Vec::new();
@@ -160,6 +168,7 @@ fn run(job: Job, output: Option<PathBuf>, abort: &Abort) -> PyResult<(Summary, V
 /// The other options have the same names in Rust and in Python.
 fn name_keywords(message: impl ToString) -> String {
     let keywords = [
+        ("`columns`", "`column`"),
         ("`skip_bad_records`", r#"on_error="skip""#),
         ("`no_optimize`", "optimize=False"),
         ("`resume`", "resume=True"),

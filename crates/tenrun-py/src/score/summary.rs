@@ -1,6 +1,6 @@
 use pyo3::prelude::*;
 
-type Fields = (u64, u64, u64, u64, u64, Option<u64>, u64, u64);
+type Fields = (u64, u64, u64, u64, u64, Option<u64>, u64, u64, u64);
 
 #[pyclass(frozen, get_all, module = "tenrun")]
 pub struct Summary {
@@ -12,6 +12,7 @@ pub struct Summary {
     first_empty_line: Option<u64>,
     escaped_cells: u64,
     not_finite: u64,
+    cut_texts: u64,
 }
 
 #[pymethods]
@@ -19,7 +20,7 @@ impl Summary {
     #[new]
     #[pyo3(signature = (
         rows, skipped, resumed, missing=0, empty_rows=0, first_empty_line=None, escaped_cells=0,
-        not_finite=0,
+        not_finite=0, cut_texts=0,
     ))]
     #[allow(clippy::too_many_arguments, reason = "they are its fields")]
     fn new(
@@ -31,6 +32,7 @@ impl Summary {
         first_empty_line: Option<u64>,
         escaped_cells: u64,
         not_finite: u64,
+        cut_texts: u64,
     ) -> Self {
         Self {
             rows,
@@ -41,6 +43,7 @@ impl Summary {
             first_empty_line,
             escaped_cells,
             not_finite,
+            cut_texts,
         }
     }
 
@@ -55,6 +58,7 @@ impl Summary {
             first_empty_line,
             self.escaped_cells,
             self.not_finite,
+            self.cut_texts,
         )
     }
 
@@ -64,6 +68,7 @@ impl Summary {
             ("empty_rows", self.empty_rows),
             ("escaped_cells", self.escaped_cells),
             ("not_finite", self.not_finite),
+            ("cut_texts", self.cut_texts),
         ];
         let others = others.iter().filter(|(_, count)| *count > 0);
         let others = String::from_iter(others.map(|(name, count)| format!(", {name}={count}")));
@@ -84,6 +89,7 @@ impl From<tenrun::score::Summary> for Summary {
             own.first_empty_line,
             own.escaped_cells,
             own.not_finite,
+            own.cut_texts,
         )
     }
 }

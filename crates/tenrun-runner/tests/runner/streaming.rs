@@ -105,3 +105,36 @@ fn a_state_starts_at_zero_if_the_first_call_keeps_its_shape() {
     runner.reset();
     assert_eq!(step(&mut runner), [4.0]);
 }
+
+#[test]
+fn a_growing_value_can_be_cut_and_a_fork_goes_its_own_way() {
+    let model = built(|b, x| b.concat(&[x, b.reduce(Reduction::Sum, x, &[0], true)?], 0));
+    let mut runner = model.runner("main").unwrap();
+    runner.set_input("x", [1f32, 2.0].into()).unwrap();
+    runner.carry("y", "x").unwrap();
+    step(&mut runner);
+    let mut fork = runner.fork();
+    assert!(runner.cut(4).unwrap_err().to_string().contains("has 3 positions"));
+    runner.cut(1).unwrap();
+    assert_eq!([step(&mut runner), step(&mut fork)], [&[1.0, 1.0][..], &[1.0, 2.0, 3.0, 6.0]]);
+    fork.cut(0).unwrap();
+    assert_eq!([step(&mut runner), step(&mut fork)], [&[1.0, 1.0, 2.0][..], &[0.0]]);
+}
+
+#[test]
+fn a_state_that_does_not_grow_cannot_be_cut() {
+    let mut add = fixture("add_sub").runner("add").unwrap();
+    add.carry("output_0", "x").unwrap();
+    step(&mut add);
+    assert!(add.cut(0).unwrap_err().to_string().contains("has not grown"));
+    assert_eq!(step(&mut add), [4.0]);
+}
+
+#[test]
+fn a_fork_has_its_own_variables() {
+    let mut total = fixture("shared_variable").runner("accumulate").unwrap();
+    total.set_input("x", [3f32].into()).unwrap();
+    step(&mut total);
+    let mut fork = total.fork();
+    assert_eq!([step(&mut fork), step(&mut fork), step(&mut total)], [[6.0], [9.0], [6.0]]);
+}

@@ -33,6 +33,9 @@ pub struct Settings {
     pub no_optimize: bool,
     pub fetch: Vec<String>,
     pub fetch_all: bool,
+    pub columns: Vec<String>,
+    /// A text model's prompt and longest input.
+    pub text: Option<String>,
     pub images: ImageSettings,
 }
 
@@ -70,6 +73,8 @@ impl Settings {
             no_optimize: !optimizes,
             fetch: fetched.unwrap_or_default().to_vec(),
             fetch_all: fetched.is_none(),
+            columns: options.columns.clone(),
+            text: None,
             images: ImageSettings::new(&options.images),
         }
     }

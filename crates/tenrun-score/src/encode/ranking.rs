@@ -24,7 +24,7 @@ impl Ranking {
         if options.top.is_none() && options.labels.is_empty() {
             return Ok(None);
         }
-        let own = &setup.model.metadata().labels;
+        let own = setup.engine.labels();
         let labels = if options.labels.is_empty() { own } else { &options.labels };
         let holds_scores = |is_kind: fn(DType) -> bool| {
             let fits = move |(at, field): (usize, &Field)| {

@@ -44,6 +44,11 @@ impl<'a> Record<'a> {
         match encoding {
             Encoding::Payload(kind) => payload::decode(*kind, bytes, features)?,
             Encoding::JsonLine => json_line::decode(bytes, features)?,
+            Encoding::TextLine => {
+                // A shard reads the file's bytes as they are, its mark included.
+                let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+                features.push(("text".into(), Feature::Cell(Cell { bytes, decimal_comma: false })));
+            }
             Encoding::Table { columns, decimal_comma } => {
                 let cell = |bytes| Feature::Cell(Cell { bytes, decimal_comma: *decimal_comma });
                 features.extend(columns.iter().map(Cow::from).zip(Cells(bytes).of_row().map(cell)));

@@ -1,4 +1,4 @@
-//! Whole files of JSON lines, in any encoding. A shard is a byte range, and is read as records.
+//! Whole files of JSON lines or of text, in any encoding. A shard is a byte range, and is read as records.
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -13,13 +13,16 @@ use super::{Source, fraction_of_files};
 use crate::chunk::Chunk;
 use crate::error::from_records;
 use crate::options::Options;
-use crate::origin::{Encoding, Origin, Position};
+use crate::origin::{LineKind, Origin, Position};
+use crate::summary::EmptyRows;
 
 pub struct Lines {
     files: VecDeque<Data>,
     file_count: usize,
     current: Option<OpenFile>,
     options: Options,
+    kind: LineKind,
+    empty_rows: EmptyRows,
 }
 
 struct OpenFile {
@@ -30,16 +33,17 @@ struct OpenFile {
 }
 
 impl Lines {
-    pub fn new(data: Data, options: &Options) -> Self {
+    pub fn new(data: Data, kind: LineKind, options: &Options) -> Self {
         let files = data.split();
-        Self { file_count: files.len(), files, current: None, options: options.clone() }
+        let (options, empty_rows) = (options.clone(), EmptyRows::default());
+        Self { file_count: files.len(), files, current: None, options, kind, empty_rows }
     }
 
     fn open(&self, file: Data) -> Result<OpenFile> {
         let Text { name, bytes, gauge } = Text::open(file, &self.options)?;
         let reading = self.options.reading.clone().framing(Framing::Lines).name(&name);
         let lines = Reader::with_options(bytes, &reading).map_err(from_records)?;
-        let origin = Arc::new(Origin { name, encoding: Encoding::JsonLine });
+        let origin = Arc::new(Origin { name, encoding: self.kind.encoding() });
         Ok(OpenFile { lines, count: 0, origin, gauge })
     }
 }
@@ -56,10 +60,17 @@ impl Source for Lines {
                     chunk.push(&file.origin, Position::Line(file.count), Ok(stored));
                     return Ok(true);
                 }
+                if self.kind == LineKind::Text {
+                    self.empty_rows.add(&file.origin.name, file.count);
+                }
             }
             let Some(file) = self.files.pop_front() else { return Ok(false) };
             self.current = Some(self.open(file)?);
         }
+    }
+
+    fn empty_rows(&self) -> EmptyRows {
+        self.empty_rows.clone()
     }
 
     fn fraction(&self) -> Option<f64> {

@@ -18,6 +18,7 @@ use crate::chunk::ChunkSize;
 use crate::error::cannot_read;
 use crate::input_format::InputFormat;
 use crate::options::Options;
+use crate::origin::LineKind;
 use crate::summary::Notices;
 
 pub struct Listing {
@@ -104,13 +105,17 @@ impl Listing {
         }
         Ok(match self.format {
             InputFormat::Records => Box::new(Records::binary(self.data, shard, reading)?),
-            InputFormat::JsonLines if is_whole => Box::new(Lines::new(self.data, &request.options)),
-            InputFormat::JsonLines => {
+            InputFormat::JsonLines | InputFormat::Text => {
+                let kind =
+                    if self.format == InputFormat::Text { LineKind::Text } else { LineKind::Json };
+                if is_whole {
+                    return Ok(Box::new(Lines::new(self.data, kind, &request.options)));
+                }
                 ensure!(
                     request.options.encoding.is_none(),
-                    "`encoding` needs whole files of JSON lines; save them as UTF-8"
+                    "`encoding` needs whole files of lines; save them as UTF-8"
                 );
-                Box::new(Records::json_lines(self.data, shard, reading)?)
+                Box::new(Records::lines(self.data, kind, shard, reading)?)
             }
             InputFormat::Csv => Box::new(Tables::open(self.data, shard, request)?),
             InputFormat::Npy => Box::new(Arrays::open(self.data, shard)?),

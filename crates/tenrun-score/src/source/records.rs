@@ -1,4 +1,4 @@
-//! RecordIO, TFRecord and JSON lines.
+//! RecordIO, TFRecord, and lines of JSON or text.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,11 +11,11 @@ use super::Source;
 use super::data::Data;
 use super::feed::Feed;
 use crate::chunk::Chunk;
-use crate::origin::{Encoding, Origin, Position};
+use crate::origin::{Encoding, LineKind, Origin, Position};
 
 pub struct Records {
     feed: Feed,
-    is_json: bool,
+    lines: Option<LineKind>,
     /// The file being read, once its kind of payload is known.
     current: Option<(PathBuf, Arc<Origin>)>,
     reported: Skipped,
@@ -24,11 +24,14 @@ pub struct Records {
 impl Records {
     pub fn binary(data: Data, shard: Shard, options: ReadOptions) -> Result<Self> {
         let feed = Feed::open(data, shard, &options)?;
-        Ok(Self { feed, is_json: false, current: None, reported: Skipped::default() })
+        Ok(Self { feed, lines: None, current: None, reported: Skipped::default() })
     }
 
-    pub fn json_lines(data: Data, shard: Shard, options: ReadOptions) -> Result<Self> {
-        Ok(Self { is_json: true, ..Self::binary(data, shard, options.framing(Framing::Lines))? })
+    pub fn lines(data: Data, kind: LineKind, shard: Shard, options: ReadOptions) -> Result<Self> {
+        Ok(Self {
+            lines: Some(kind),
+            ..Self::binary(data, shard, options.framing(Framing::Lines))?
+        })
     }
 
     fn origin(&mut self, file: PathBuf, record: &[u8]) -> &Arc<Origin> {
@@ -37,9 +40,9 @@ impl Records {
                 || matches!(origin.encoding, Encoding::Payload(None))
         });
         let (_, origin) = self.current.get_or_insert_with(|| {
-            let encoding = match self.is_json {
-                true => Encoding::JsonLine,
-                false => Encoding::Payload(Payload::recognize(record).ok().map(|it| it.kind())),
+            let encoding = match self.lines {
+                Some(kind) => kind.encoding(),
+                None => Encoding::Payload(Payload::recognize(record).ok().map(|it| it.kind())),
             };
             let name = file.display().to_string();
             (file, Arc::new(Origin { name, encoding }))
@@ -49,7 +52,7 @@ impl Records {
 
     fn position(&self, location: &Location) -> Position {
         match location.record {
-            Some(number) if self.is_json => Position::Line(number + 1),
+            Some(number) if self.lines.is_some() => Position::Line(number + 1),
             Some(number) => Position::Record(number),
             None => Position::Byte(location.offset.unwrap_or(0)),
         }
@@ -77,7 +80,7 @@ impl Source for Records {
     fn read_into(&mut self, chunk: &mut Chunk) -> Result<bool> {
         let stored = loop {
             match self.feed.next_record()? {
-                Some(line) if self.is_json && line.trim_ascii().is_empty() => {}
+                Some(line) if self.lines.is_some() && line.trim_ascii().is_empty() => {}
                 record => break record.map(|it| chunk.store(|bytes| bytes.extend_from_slice(it))),
             }
         };
