@@ -200,6 +200,6 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
         for it in re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
         if "ray" not in it.split()
     ]
-    assert len(examples) == 5
+    assert len(examples) == 6
     for example in examples:
         exec(example, {})  # noqa: S102

@@ -48,6 +48,16 @@ def test_a_datasource_feeds_a_predictor(tmp_path):
     assert rows == [(row, [2 * row, 0]) for row in range(500)]
 
 
+def test_texts_are_embedded_in_shards(tmp_path):
+    data, options = "text/texts.csv", {"keep": "id", "prompt_name": "query"}
+    parts = tenrun.ray.score(
+        "text/embedder", data, tmp_path, shards=2, job=tenrun.embed, **options
+    )
+    tenrun.embed("text/embedder", data, tmp_path / "whole.jsonl", **options)
+    assert [summary.rows for summary in parts.values()] in ([1, 2], [2, 1])
+    assert "".join(map(Path.read_text, parts)) == (tmp_path / "whole.jsonl").read_text()
+
+
 def predicted(model, rows, column="x", **options):
     predictor = tenrun.ray.Predictor(f"scoring/{model}.onnx", **options)
     return predictor({"id": np.arange(len(rows)), column: rows})

@@ -120,6 +120,8 @@ fn texts_read_the_same_from_each_kind_of_file_and_from_shards() {
         "c.jsonl",
         String::from_iter(texts.iter().map(|it| format!("{}\n", json!({"text": it, "n": 1})))),
     );
+    folder.write("old.txt", texts.join("\r"));
+    folder.refuses("embed models/embedder old.txt", "carriage return");
     folder.rows("embed models/embedder b.csv --keep text -o d.parquet");
     for data in ["a.txt", "b.csv", "c.jsonl", "d.parquet"] {
         assert_near(

@@ -289,6 +289,9 @@ class Reply:
     def reused_tokens(self) -> int:
         """How many of the prompt's tokens the cache already held."""
     @property
+    def model_seconds(self) -> float:
+        """The time that the model itself has taken so far."""
+    @property
     def ending(
         self,
     ) -> Literal["stop_token", "stop_text", "max_tokens", "failed"] | None: ...

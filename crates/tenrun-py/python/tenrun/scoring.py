@@ -81,9 +81,7 @@ def score(
     **options: Unpack[Options],
 ) -> Any: ...
 @overload
-def score(
-    model: _Model, *, output: _Path, **options: Unpack[Options]
-) -> Summary: ...
+def score(model: _Model, *, output: _Path, **options: Unpack[Options]) -> Summary: ...
 def score(
     model: _Model,
     data: _Data = None,

@@ -58,5 +58,7 @@ def _load(kind: Any, model: object, options: dict[str, Any], *own: str) -> Any:
     if not isinstance(model, kind):
         return kind(model, timeout=options.get("timeout"), **loading)
     if loading:
-        raise InvalidError(f"{list(loading)} apply to loading, and this model is loaded")
+        raise InvalidError(
+            f"{list(loading)} apply to loading, and this model is loaded"
+        )
     return model

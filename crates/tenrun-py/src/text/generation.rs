@@ -236,6 +236,11 @@ impl Reply {
     }
 
     #[getter]
+    fn model_seconds(&self) -> PyResult<f64> {
+        self.with(|reply| reply.model_time().as_secs_f64())
+    }
+
+    #[getter]
     fn ending(&self) -> PyResult<Option<&'static str>> {
         Ok(self.with(|reply| reply.ending())?.map(|ending| match ending {
             Ending::StopToken => "stop_token",

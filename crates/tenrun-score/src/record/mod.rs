@@ -47,6 +47,10 @@ impl<'a> Record<'a> {
             Encoding::TextLine => {
                 // A shard reads the file's bytes as they are, its mark included.
                 let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+                ensure!(
+                    !bytes.contains(&b'\r'),
+                    "it is unclear whether a carriage return ends a line; save the file with line feeds"
+                );
                 features.push(("text".into(), Feature::Cell(Cell { bytes, decimal_comma: false })));
             }
             Encoding::Table { columns, decimal_comma } => {

@@ -1,6 +1,7 @@
 //! Scores the next token of a sequence, and keeps the cache of the tokens before it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tenrun_graph::{Port, Signature, invalid, unsupported};
 use tenrun_loader::Model;
@@ -23,6 +24,8 @@ pub struct Decoder {
     cached: Vec<u32>,
     /// What the encoder has given.
     encoded: Vec<(Meaning, Tensor)>,
+    /// The time inside the model, for the caller to read and reset.
+    pub model_time: Duration,
 }
 
 struct Plan {
@@ -82,13 +85,19 @@ impl Decoder {
             None => None,
         };
         let plan = Plan { form, inputs, first, parts }.into();
-        Ok(Self { plan, runner, cached: Vec::new(), encoded: Vec::new() })
+        Ok(Self {
+            plan,
+            runner,
+            cached: Vec::new(),
+            encoded: Vec::new(),
+            model_time: Duration::ZERO,
+        })
     }
 
     pub fn fork(&self) -> Self {
         let (plan, cached, encoded) =
             (self.plan.clone(), self.cached.clone(), self.encoded.clone());
-        Self { plan, runner: self.runner.fork(), cached, encoded }
+        Self { plan, runner: self.runner.fork(), cached, encoded, model_time: Duration::ZERO }
     }
 
     /// Starts anew on what an encoder has given.
@@ -157,10 +166,11 @@ impl Decoder {
 
     /// Makes one call, and gives its logits.
     fn read(&mut self, tokens: &[u32]) -> Result<Tensor> {
-        let Self { plan, runner, cached, encoded } = self;
+        let Self { plan, runner, cached, encoded, model_time } = self;
         let call = Call::of_row(tokens, cached.len());
         if let (Some((model, inputs)), 0) = (&plan.first, call.cached) {
-            let outputs = model.run(values(inputs, call, encoded)?)?;
+            let inputs = values(inputs, call, encoded)?;
+            let outputs = timed(model_time, || model.run(inputs))?;
             for part in &plan.parts {
                 runner.set_input(&part.input, outputs.get(&part.output)?.clone())?;
             }
@@ -169,7 +179,7 @@ impl Decoder {
         for (name, value) in values(&plan.inputs, call, encoded)? {
             runner.set_input(name, value)?;
         }
-        runner.invoke()?;
+        timed(model_time, || runner.invoke())?;
         for part in plan.parts.iter().filter(|part| part.is_of_encoder && call.cached == 0) {
             runner.set_input(&part.input, runner.output(&part.output)?.tensor.clone())?;
         }
@@ -197,6 +207,12 @@ impl Part {
             empty,
         })
     }
+}
+
+pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let (start, outcome) = (Instant::now(), work());
+    *total += start.elapsed();
+    outcome
 }
 
 fn takes_one_token(signature: &Signature) -> bool {

@@ -7,7 +7,7 @@ use tenrun_loader::text_model::Text;
 use tenrun_loader::{Loader, Model};
 use tenrun_tensor::{Budget, Tensor};
 
-use super::decoder::Decoder;
+use super::decoder::{Decoder, timed};
 use super::files::Models;
 use super::options::{Defaults, GenerateOptions};
 use super::prompt::Prompt;
@@ -235,7 +235,7 @@ fn encode_features(encoder: &Model, input: Tensor, decoder: &mut Decoder) -> Res
 }
 
 fn encode(encoder: &Model, inputs: Vec<(String, Tensor)>, decoder: &mut Decoder) -> Result<()> {
-    let states = encoder.run(inputs)?[0].clone();
+    let states = timed(&mut decoder.model_time, || encoder.run(inputs))?[0].clone();
     let mask = Tensor::from_fn([1, states.shape().get(1).copied().unwrap_or(0)], |_| 1i64)?;
     decoder.attend_to(states, mask)
 }

@@ -1,5 +1,6 @@
 use std::borrow::BorrowMut;
 use std::fmt;
+use std::time::Duration;
 
 use tenrun_graph::ErrorKind;
 
@@ -62,6 +63,7 @@ impl<G: BorrowMut<Generator>> Reply<G> {
     /// [`Generator::generate`] for a reply that owns its generator, and can go to another thread.
     pub fn new(mut generator: G, prompt: Prompt, options: &GenerateOptions) -> Result<Self> {
         let own = generator.borrow_mut();
+        own.decoder.model_time = Duration::ZERO;
         let shared = own.shared.clone();
         let options = shared.defaults.complete(options)?;
         let Opening { tokens, is_continued } = shared.budget.scope(|| own.open_reply(prompt))?;
@@ -105,6 +107,11 @@ impl<G: BorrowMut<Generator>> Reply<G> {
     /// The tokens that were written so far, with the stop token.
     pub fn tokens(&self) -> &[u32] {
         &self.tokens[self.prompt_length..]
+    }
+
+    /// The time that the model itself has taken so far, for the prompt too.
+    pub fn model_time(&self) -> Duration {
+        self.generator().decoder.model_time
     }
 
     /// The generator, with the cache of what was read and written so far.

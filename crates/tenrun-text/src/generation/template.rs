@@ -18,6 +18,8 @@ const LARGEST: usize = 256 << 10;
 /// The steps that a template may take grow with the chat.
 const BASE_FUEL: usize = 50_000;
 const FUEL_PER_MESSAGE: usize = 2_000;
+/// Some look through the other messages for each one.
+const FUEL_PER_PAIR: usize = 25;
 const MOST_FUEL: usize = 4_000_000;
 
 /// Parts a message's text where it spells a special token. Unicode keeps it for such inner use.
@@ -92,7 +94,9 @@ impl Template {
 
     fn render(&self, messages: &[Message]) -> Result<String> {
         ensure!(self.source.len() <= LARGEST, "the chat template has more than {LARGEST} bytes");
-        let needs = |message: &Message| FUEL_PER_MESSAGE + message.content.len();
+        let needs = |message: &Message| {
+            FUEL_PER_MESSAGE + FUEL_PER_PAIR * messages.len() + message.content.len()
+        };
         let fuel = messages.iter().map(needs).fold(BASE_FUEL, usize::saturating_add).min(MOST_FUEL);
         let message =
             |it: &Message| Value::from_pairs([("role", &*it.role), ("content", &*it.content)]);
@@ -123,6 +127,8 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
             .map(|()| text)
             .map_err(|_| refusal("invalid time format".into()))
     });
+    // MiniJinja would count `none`, and templates ask this before they take its length.
+    environment.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
     // Lists and objects are only written for tools, which a chat here does not have.
     environment.add_filter("tojson", move |value: &Value, _: Kwargs| match value.as_str() {
         Some(text) => Ok(serde_json::Value::from(text).to_string()),

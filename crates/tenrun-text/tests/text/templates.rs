@@ -52,6 +52,10 @@ fn templates_have_what_transformers_gives_them() {
             "1.2",
         ),
         ("{{ messages[0].content | tojson }}", r#"" a<b ""#),
+        (
+            "{{ tools is iterable }} {{ messages is iterable }} {{ 1 is iterable }}",
+            "False True False",
+        ),
         ("{%- generation -%} x {% endgeneration %}y", "x y"),
         (
             "{% for it in [1, 2, 3] %}{% if it == 2 %}{% break %}{% endif %}{{ it }}{% endfor %}",
