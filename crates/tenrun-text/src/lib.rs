@@ -10,6 +10,7 @@ mod tokenizer;
 
 pub use encoding::{Classifier, Embedder};
 pub use generation::{Ending, Filter, GenerateOptions, Generator, Message, Prompt, Reply};
+pub use tenrun_io::OpenOptions;
 #[doc(hidden)]
 pub use tenrun_loader::text_model::{Text, TextModel};
 pub use tenrun_loader::{Device, Loader};

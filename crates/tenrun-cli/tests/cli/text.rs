@@ -142,7 +142,7 @@ fn a_job_resumes_with_its_counts_but_not_with_another_prompt() {
             if at == 700 {
                 bad.into()
             } else {
-                json!(texts()[3 * usize::from(at % 100 == 0)]).to_string()
+                json!(texts()[3 * usize::from(at.is_multiple_of(100))]).to_string()
             }
         };
         String::from_iter((0..800).map(|at| text(at) + "\n"))

@@ -5,10 +5,13 @@ use crate::{Copy, assert_near, assert_refused, expected, fixture};
 
 #[test]
 fn a_classifier_gives_the_scores_of_the_transformers_pipeline() {
-    let classifier = Classifier::open(fixture("classifier")).unwrap();
-    assert_eq!(classifier.labels(), ["sad", "calm", "glad"]);
-    let scores = classifier.classify(expected::<Vec<String>>("/texts")).unwrap();
-    assert_near(&scores, &expected::<Vec<_>>("/classifier"), "");
+    // The second takes exactly 2 rows of 32 tokens.
+    for name in ["classifier", "classifier/onnx/model_fixed.onnx"] {
+        let classifier = Classifier::open(fixture(name)).unwrap();
+        assert_eq!(classifier.labels(), ["sad", "calm", "glad"]);
+        let scores = classifier.classify(expected::<Vec<String>>("/texts")).unwrap();
+        assert_near(&scores, &expected::<Vec<_>>("/classifier"), name);
+    }
 }
 
 #[test]

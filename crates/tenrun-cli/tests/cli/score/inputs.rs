@@ -120,7 +120,8 @@ fn features_match_inputs_by_name_or_by_map() {
     );
     folder.refuse("pair.onnx a.jsonl b.csv", "cannot read b.csv");
     folder.refuse("pair.onnx a.jsonl rows.pbr", "differ in format");
-    folder.refuse("pair.onnx labels.txt", "--input-format");
+    folder.write("notes.md", "zero\none\n");
+    folder.refuse("pair.onnx notes.md", "--input-format");
 }
 
 #[test]
