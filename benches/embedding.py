@@ -6,7 +6,6 @@ python benches/embedding.py [THREADS]
 It fails if a vector is more than 1e-4 from sentence-transformers'.
 """
 
-import json
 import os
 import random
 import shutil
@@ -74,7 +73,7 @@ def onnx_sentence_transformers(folder: Path, threads: int) -> Embed:
     return sentence_transformers(folder, threads, backend="onnx", model_kwargs=settings)
 
 
-# Each with the batch sizes that it may be fastest at. The last is its default.
+# Each with the batch sizes that it may be fastest at, its default among them.
 RUNNERS: dict[str, tuple[Callable[[Path, int], Embed], list[int]]] = {
     "tenrun": (tenrun, [0]),
     "fastembed": (fastembed, [8, 16, 32, 256]),
@@ -108,11 +107,6 @@ def main(threads: int) -> None:
         )
         (folder / "onnx").mkdir()
         shutil.copy(hf_hub_download(EXPORT, "onnx/model.onnx"), folder / "onnx")
-        # The file pads every text to 128 tokens, which fastembed would obey.
-        tokenizer = json.loads((folder / "tokenizer.json").read_text())
-        (folder / "tokenizer.json").write_text(
-            json.dumps(tokenizer | {"padding": None})
-        )
         for name in list(RUNNERS) * ROUNDS:
             # A process of its own keeps one runtime's idle threads out of another's way.
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
@@ -123,8 +117,8 @@ def main(threads: int) -> None:
     ours = np.min(times["tenrun"])
     for name, rounds in times.items():
         each = np.min(rounds, axis=0)
-        best = f"{RUNNERS[name][1][each.argmin()]} | {each.min():.1f} | {ours / each.min():.2f}"
-        print(f"| {name} | {best} | {each[-1]:.1f} | {ours / each[-1]:.2f} |")
+        batch = RUNNERS[name][1][each.argmin()]
+        print(f"| {name} | {batch} | {each.min():.1f} | {ours / each.min():.2f} |")
     error = np.abs(vectors["tenrun"] - vectors["sentence-transformers"]).max()
     print(f"The largest difference from sentence-transformers is {error:.1e}.")
     assert error < 1e-4
