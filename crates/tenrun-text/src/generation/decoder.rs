@@ -33,6 +33,8 @@ struct Plan {
     inputs: Vec<(Port, Meaning)>,
     first: Option<(Model, Vec<(Port, Meaning)>)>,
     parts: Vec<Part>,
+    /// A cache is of use only on the side of this length that it was made on.
+    short_context: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +58,7 @@ struct Part {
 }
 
 impl Decoder {
-    pub fn new(models: &Models, heads: Heads) -> Result<Self> {
+    pub fn new(models: &Models, heads: Heads, short_context: Option<usize>) -> Result<Self> {
         let signature = models.decoder.default_signature()?;
         let inputs = inputs::recognize(signature)?;
         let past = inputs.iter().filter(|(_, meaning)| *meaning == Meaning::Past);
@@ -84,7 +86,8 @@ impl Decoder {
             Some(model) => Some((model.clone(), inputs::recognize(model.default_signature()?)?)),
             None => None,
         };
-        let plan = Plan { form, inputs, first, parts }.into();
+        let short_context = short_context.unwrap_or(usize::MAX);
+        let plan = Plan { form, inputs, first, parts, short_context }.into();
         Ok(Self {
             plan,
             runner,
@@ -113,7 +116,8 @@ impl Decoder {
         let kept = self.cached.iter().zip(before_last).take_while(|(old, new)| old == new).count();
         let is_dearer = self.plan.form == Form::OneAtATime
             && (tokens.len() - kept - 1) * COST_ALONE > tokens.len();
-        if kept == 0 || is_dearer || kept < self.cached.len() && !self.cut(kept) {
+        let is_stale = self.crosses(self.cached.len(), kept) || self.crosses(kept, tokens.len());
+        if kept == 0 || is_dearer || is_stale || kept < self.cached.len() && !self.cut(kept) {
             self.forget()?;
         }
         Ok(self.cached.len())
@@ -121,10 +125,16 @@ impl Decoder {
 
     /// Fills `scores` for the token after `tokens`, which start with those of the cache.
     pub fn score(&mut self, tokens: &[u32], scores: &mut Vec<f32>) -> Result<()> {
+        if self.crosses(self.cached.len(), tokens.len()) {
+            self.forget()?;
+        }
         let mut logits = Tensor::default();
         while let unread @ [_, ..] = &tokens[self.cached.len()..] {
             let count = match self.plan.form {
                 Form::WithoutCache => return last_row(&self.read(unread)?, scores),
+                Form::AnyLength if self.crosses(self.cached.len(), tokens.len()) => {
+                    self.plan.short_context + 1
+                }
                 Form::AnyLength => unread.len().div_ceil(unread.len().div_ceil(PIECE)),
                 Form::OneAtATime if self.cached.is_empty() && !self.must_start_with_one() => {
                     unread.len()
@@ -135,6 +145,10 @@ impl Decoder {
             self.cached.extend(&unread[..count]);
         }
         last_row(&logits, scores)
+    }
+
+    fn crosses(&self, from: usize, to: usize) -> bool {
+        (from > self.plan.short_context) != (to > self.plan.short_context)
     }
 
     fn must_start_with_one(&self) -> bool {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tenrun_graph::ErrorKind;
 
-use super::generator::{Generator, Opening};
+use super::generator::Generator;
+use super::opening::Opening;
 use super::options::GenerateOptions;
 use super::prompt::Prompt;
 use super::rules::penalize_repeats;
@@ -64,14 +65,15 @@ impl<G: BorrowMut<Generator>> Reply<G> {
     pub fn new(mut generator: G, prompt: Prompt, options: &GenerateOptions) -> Result<Self> {
         let own = generator.borrow_mut();
         own.decoder.model_time = Duration::ZERO;
-        let shared = own.shared.clone();
-        let options = shared.defaults.complete(options)?;
-        let Opening { tokens, is_continued } = shared.budget.scope(|| own.open_reply(prompt))?;
+        let setup = own.setup.clone();
+        let options = setup.defaults.complete(options)?;
+        let Opening { tokens, is_continued } =
+            setup.budget.scope(|| Opening::new(&setup, &mut own.decoder, prompt))?;
         let context =
             if is_continued { &tokens[tokens.len().saturating_sub(CONTEXT_TOKENS)..] } else { &[] };
         Ok(Self {
             reused: own.decoder.reuse_for(&tokens)?,
-            sampler: Sampler::new(&options, shared.defaults.min_p),
+            sampler: Sampler::new(&options, setup.defaults.min_p),
             stream: Stream::new(context, options.stop.clone()),
             prompt_length: tokens.len(),
             generator,
@@ -126,17 +128,17 @@ impl<G: BorrowMut<Generator>> Reply<G> {
 
     /// Writes a token, and gives the text that it completes.
     fn advance(&mut self) -> Result<String> {
-        let shared = self.generator().shared.clone();
+        let setup = self.generator().setup.clone();
         if self.options.max_tokens == Some(self.tokens().len()) {
             self.ending = Some(Ending::MaxTokens);
         } else {
             let token = self.choose()?;
             self.tokens.push(token);
-            self.ending = shared.rules.stop_tokens.contains(&token).then_some(Ending::StopToken);
+            self.ending = setup.rules.stop_tokens.contains(&token).then_some(Ending::StopToken);
         }
         let text = match (self.ending, self.tokens.last()) {
-            (None, Some(&token)) => self.stream.push(&shared.tokenizer, token)?,
-            _ => self.stream.finish(&shared.tokenizer)?,
+            (None, Some(&token)) => self.stream.push(&setup.tokenizer, token)?,
+            _ => self.stream.finish(&setup.tokenizer)?,
         };
         if self.stream.has_stopped {
             self.ending = Some(Ending::StopText);
@@ -146,9 +148,9 @@ impl<G: BorrowMut<Generator>> Reply<G> {
 
     fn choose(&mut self) -> Result<u32> {
         let Self { generator, tokens, scores, .. } = self;
-        let (Generator { shared, decoder }, (prompt, reply)) =
+        let (Generator { setup, decoder }, (prompt, reply)) =
             (generator.borrow_mut(), tokens.split_at(self.prompt_length));
-        if let Some(context) = shared.context.filter(|&context| tokens.len() > context) {
+        if let Some(context) = setup.context.filter(|&context| tokens.len() > context) {
             let problem = format!(
                 "the context is full: the model reads at most {context} tokens, and the prompt has {}; \
                  shorten it, or give `max_tokens`",
@@ -160,7 +162,7 @@ impl<G: BorrowMut<Generator>> Reply<G> {
         if let Some(penalty) = self.options.repetition_penalty.filter(|&penalty| penalty != 1.0) {
             penalize_repeats(tokens, penalty, scores);
         }
-        shared.rules.apply(tokens, reply.len(), scores);
+        setup.rules.apply(tokens, reply.len(), scores);
         self.filters.iter_mut().for_each(|filter| filter.apply(prompt, reply, scores));
         Ok(self.sampler.choose(scores)?)
     }

@@ -3,7 +3,7 @@ use std::sync::mpsc;
 use tenrun_text::{GenerateOptions, Generator, Prompt};
 
 use crate::generating::{Case, DECODERS};
-use crate::{assert_near, expected, fixture};
+use crate::{Copy, assert_near, expected, fixture};
 
 /// The scores of the token after `tokens`.
 fn scores(generator: &mut Generator, tokens: &[u32]) -> Vec<f32> {
@@ -61,4 +61,14 @@ fn forks_share_a_cache_and_do_not_disturb_each_other() {
         });
         assert_eq!(first.check(&mut stem, &first.messages()), first.prompt.len() - 2, "{name}");
     }
+}
+
+#[test]
+fn a_cache_does_not_cross_the_length_at_which_positions_are_encoded_anew() {
+    let setting = serde_json::json!({"original_max_position_embeddings": 25});
+    let mut generator = Generator::open(Copy::of("llama").setting("config.json", setting)).unwrap();
+    let [short, long, longer, _]: [Case; 4] = expected("/llama/chats");
+    let reused =
+        [&short, &short, &long, &longer].map(|it| it.check(&mut generator, &it.messages()));
+    assert_eq!(reused, [0, 0, 0, long.prompt.len()]);
 }
