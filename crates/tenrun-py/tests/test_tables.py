@@ -95,6 +95,7 @@ def test_every_option_of_the_command_is_a_keyword():
     flags = set()
     for name, struct in [
         ("models/score.rs", "Arguments"),
+        ("models/dataset.rs", "Dataset"),
         ("models/setup.rs", "Source"),
         ("models/setup.rs", "Setup"),
         ("models/images.rs", "ImageOptions"),
