@@ -107,5 +107,6 @@ def test_every_option_of_the_command_is_a_keyword():
         )
     assert len(flags) > 30
     flags = flags - {"output", "no_optimize"} | {"optimize", "model_version"}
+    flags |= {"column", "pair"}  # from `embed` and `classify`
     native = inspect.signature(tenrun._native.score).parameters.keys()
     assert flags == set(Options.__annotations__) == native - {"model", "data", "output"}
