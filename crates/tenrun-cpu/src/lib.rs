@@ -4,18 +4,24 @@
 mod operators;
 mod packing;
 mod passes;
+mod precision;
 
 pub use operators::{
-    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedPool, SeparableConv, Sibling,
-    TiedGather,
+    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedPool, QuantizedResidual,
+    SeparableConv, Sibling, TiedGather,
 };
+pub use precision::Precision;
 use tenrun_graph::Result;
 use tenrun_graph::backend::{Backend, Bound, Pass, Session, Stage, WeightStore};
 use tenrun_graph::ir::{Node, Place, Values};
+use tenrun_kernels::Bf16Unit;
 
 /// The host's back end. It runs any node, by the operator's own evaluation if it has no better way.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct CpuBackend;
+pub struct CpuBackend {
+    /// How exactly it multiplies.
+    pub precision: Precision,
+}
 
 impl Backend for CpuBackend {
     fn name(&self) -> &str {
@@ -38,6 +44,7 @@ impl Backend for CpuBackend {
             ],
             Stage::AfterFusion => &[
                 ("fuse integer epilogues", passes::quantized::fuse),
+                ("fuse quantized residuals", passes::quantized::fuse_residuals),
                 ("join separable convolutions", passes::separable::join),
                 ("join sibling products", passes::siblings::join),
                 ("read float16 caches as they are", tenrun_optimize::keep_caches_narrow),
@@ -48,6 +55,12 @@ impl Backend for CpuBackend {
 
     fn bind(&self, node: &Node, values: &Values, weights: &WeightStore) -> Result<Option<Bound>> {
         tenrun_kernels::warn_if_unoptimized();
+        if self.precision == Precision::Bf16
+            && let Some(bound) =
+                packing::bf16::bind(Bf16Unit::available().next(), node, values, weights)?
+        {
+            return Ok(Some(bound));
+        }
         packing::bind(node, values, weights)
     }
 

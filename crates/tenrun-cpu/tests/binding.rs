@@ -38,7 +38,7 @@ fn run_bound(operator: impl Operator, inputs: &[Tensor]) -> Option<Vec<Tensor>> 
         inputs: inputs.iter().map(|it| values.add(Fact::of(it), Some(it.clone().into()))).collect(),
         outputs: Vec::new(),
     };
-    let bound = CpuBackend.bind(&node, &values, &WeightStore::default()).unwrap()?;
+    let bound = CpuBackend::default().bind(&node, &values, &WeightStore::default()).unwrap()?;
     let taken = Vec::from_iter(bound.inputs.iter().map(|&at| inputs[at].clone()));
     Some(run_all(&*bound.operator, &taken))
 }

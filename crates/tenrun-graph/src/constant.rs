@@ -33,6 +33,7 @@ type ReadAt = dyn Fn(usize, &mut [u8]) -> Result<()> + Send + Sync;
 
 pub(crate) struct Stored {
     pub position: [usize; 2],
+    stamp: Option<String>,
     read_at: Box<ReadAt>,
 }
 
@@ -55,15 +56,17 @@ impl Constant {
 
     /// A constant whose elements lie in a file as they do in a tensor, so that any part can be read.
     ///
-    /// `position` is a number for the file, and the offset in it.
+    /// `position` is a number for the file, and the offset in it. `stamp` names the same bytes in
+    /// any process.
     #[doc(hidden)]
     pub fn stored(
         dtype: DType,
         shape: Shape,
-        position: [usize; 2],
+        (position, stamp): ([usize; 2], Option<String>),
         read_at: impl Fn(usize, &mut [u8]) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::lazy(dtype, shape, Origin::Stored(Stored { position, read_at: Box::new(read_at) }))
+        let stored = Stored { position, stamp, read_at: Box::new(read_at) };
+        Self::lazy(dtype, shape, Origin::Stored(stored))
     }
 
     /// The only output of `operator`, which has this type and shape.
@@ -108,6 +111,12 @@ impl Constant {
     #[doc(hidden)]
     pub fn identity(&self) -> Identity {
         Identity(self.clone())
+    }
+
+    /// The stamp of a constant that is [stored](Self::stored).
+    #[doc(hidden)]
+    pub fn stamp(&self) -> Option<&str> {
+        if let Origin::Stored(stored) = &*self.origin { stored.stamp.as_deref() } else { None }
     }
 
     /// The operator that loading will evaluate last, and its inputs.

@@ -113,6 +113,19 @@ impl Blob {
         [Arc::as_ptr(&self.backing).addr(), self.start]
     }
 
+    /// A text that no other bytes ever have, in any process. Only files on disk can have one.
+    #[doc(hidden)]
+    pub fn stamp(&self) -> Option<String> {
+        let file = match &*self.backing {
+            Backing::Memory { .. } => return None,
+            Backing::Disk(file) => file.stamp.as_ref()?,
+            #[cfg(feature = "mmap")]
+            Backing::Mapped(file) => file.stamp.as_ref()?,
+            Backing::Joined(_) => return self.parts().iter().map(Self::stamp).collect(),
+        };
+        Some(format!("{file} {}+{};", self.start, self.length))
+    }
+
     /// The bytes in `range`, if it lies within this blob.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let start = match range.start_bound() {

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::stamp::{Stamp, stamp_of};
 use crate::{Error, Result};
 
 /// How the bytes of a file on disk are reached.
@@ -27,6 +28,7 @@ pub(crate) struct DiskFile {
     held: Option<File>,
     length: usize,
     modified: Option<SystemTime>,
+    pub(crate) stamp: Option<Stamp>,
 }
 
 impl DiskFile {
@@ -38,6 +40,7 @@ impl DiskFile {
                 held: Some(file),
                 length,
                 modified: metadata.modified().ok(),
+                stamp: stamp_of(&metadata),
             })
         });
         opened.map_err(|error| Error::reading(path.display(), error))

@@ -25,6 +25,7 @@ mod model_json;
 mod name;
 mod reader;
 mod source;
+mod stamp;
 mod variants;
 mod weight_spec;
 mod weights;

@@ -6,6 +6,7 @@ use std::path::Path;
 use memmap2::Mmap;
 
 use crate::disk::open_regular;
+use crate::stamp::{Stamp, stamp_of};
 use crate::{Error, Result};
 
 /// Long reads release as they go, so the copy and its source are never both resident in full.
@@ -13,24 +14,29 @@ const RELEASE_STEP: usize = 4 << 20;
 /// Below this, the system call and the faults that follow cost more than the pages are worth.
 const SMALLEST_RELEASE: usize = 64 << 10;
 
-pub(crate) struct MappedFile(Mmap);
+pub(crate) struct MappedFile {
+    mapping: Mmap,
+    pub(crate) stamp: Option<Stamp>,
+}
 
 impl MappedFile {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        // SAFETY: the mapping is read-only and its bytes are only copied out, never lent. By
-        // choosing `Access::Map`, the caller vouches that the file is not changed in place.
-        let mapping = open_regular(path).and_then(|(file, _)| unsafe { Mmap::map(&file) });
-        mapping.map(Self).map_err(|error| Error::reading(path.display(), error))
+        let mapped = open_regular(path).and_then(|(file, metadata)| {
+            // SAFETY: the mapping is read-only and its bytes are only copied out, never lent. By
+            // choosing `Access::Map`, the caller vouches that the file is not changed in place.
+            Ok(Self { mapping: unsafe { Mmap::map(&file) }?, stamp: stamp_of(&metadata) })
+        });
+        mapped.map_err(|error| Error::reading(path.display(), error))
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.mapping.len()
     }
 
     /// The range must lie within the file.
     pub(crate) fn read_at(&self, mut offset: usize, buffer: &mut [u8]) {
         for step in buffer.chunks_mut(RELEASE_STEP) {
-            step.copy_from_slice(&self.0[offset..][..step.len()]);
+            step.copy_from_slice(&self.mapping[offset..][..step.len()]);
             if step.len() >= SMALLEST_RELEASE {
                 self.release(offset, step.len());
             }
@@ -43,7 +49,7 @@ impl MappedFile {
         // SAFETY: a shared, read-only file mapping has no private pages to lose. A later read
         // faults the same bytes back in.
         let released = unsafe {
-            self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, length)
+            self.mapping.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, length)
         };
         if let Err(error) = released {
             tracing::debug!(%error, "mapped pages stay resident");

@@ -16,6 +16,9 @@ use crate::walk::{self, Axes, Axis, TILE_AREA};
 
 const SOURCE: usize = 0;
 const TARGET: usize = 1;
+/// Smaller tiles do not repay a call.
+const LEAST_TILE_ROWS: usize = 8;
+const LEAST_TILE_AREA: usize = 64;
 /// The side of a tile that is transposed.
 const TRANSPOSE_SIDE: usize = 64;
 
@@ -95,16 +98,31 @@ fn widen_element(axes: &mut Axes<2>, size: usize) -> Option<(usize, Copier)> {
     Some((size * axes.pop()?.len, copy))
 }
 
-/// For a transpose, makes the source's contiguous axis the tiles' rows. Returns the tiles' width.
+/// Chooses the tiles' rows, which for a transpose is the source's contiguous axis. Returns their width.
 fn arrange_for_tiles(axes: &mut Axes<2>) -> usize {
     let Some((columns, outer)) = axes.split_last_mut() else { return TILE_AREA };
+    let is_long = |axis: &Axis<2>| axis.len >= LEAST_TILE_ROWS;
     match outer.iter().position(|axis| axis.strides[SOURCE] == 1) {
-        Some(rows) if columns.strides[SOURCE].abs() > 1 => {
+        Some(rows)
+            if columns.strides[SOURCE].abs() > 1
+                && (outer[rows].len * columns.len >= LEAST_TILE_AREA
+                    || !outer.iter().any(is_long)) =>
+        {
             let height = outer[rows].len.min(TRANSPOSE_SIDE).next_power_of_two();
             outer[rows..].rotate_left(1);
             TILE_AREA / height
         }
-        _ => TILE_AREA,
+        _ => {
+            // A longer axis takes the place of a few short rows.
+            if let Some(rows) = outer
+                .iter()
+                .rposition(is_long)
+                .filter(|_| columns.len < TILE_AREA / LEAST_TILE_ROWS)
+            {
+                outer[rows..].rotate_left(1);
+            }
+            TILE_AREA
+        }
     }
 }
 
@@ -182,6 +200,24 @@ unsafe fn copy_elements<T: Copy>(
     rows: Axis<2>,
     columns: Axis<2>,
 ) {
+    // SAFETY: each is the same tile, described by constants.
+    unsafe {
+        match (rows.len, rows.strides, columns.len, columns.strides) {
+            (count, [1, 2], 2, [step, 1]) => {
+                return weave::<T, 2, true>(source, target, count, step);
+            }
+            (count, [1, 3], 3, [step, 1]) => {
+                return weave::<T, 3, true>(source, target, count, step);
+            }
+            (2, [1, step], count, [2, 1]) => {
+                return weave::<T, 2, false>(source, target, count, step);
+            }
+            (3, [1, step], count, [3, 1]) => {
+                return weave::<T, 3, false>(source, target, count, step);
+            }
+            _ => {}
+        }
+    }
     let short_rows = columns.len < 8 && rows.len > columns.len;
     let (outer, inner) = if short_rows { (columns, rows) } else { (rows, columns) };
     for line in 0..outer.len as isize {
@@ -201,6 +237,29 @@ unsafe fn copy_elements<T: Copy>(
             }
         }
     }
+}
+
+/// Joins `N` planes that lie `step` apart into `count` pixels, or else parts such pixels into planes.
+///
+/// # Safety
+/// As for [`copy_tile`].
+unsafe fn weave<T: Copy, const N: usize, const JOINS: bool>(
+    source: *const u8,
+    target: *mut u8,
+    count: usize,
+    step: isize,
+) {
+    let (source, target) = (source.cast::<T>(), target.cast::<T>());
+    // SAFETY: the caller vouches for every pixel of every plane.
+    crate::vectorized!(Cpu::serial(), unsafe {
+        for pixel in 0..count as isize {
+            for plane in 0..N as isize {
+                let [woven, apart] = [pixel * N as isize + plane, plane * step + pixel];
+                let [from, to] = if JOINS { [apart, woven] } else { [woven, apart] };
+                target.offset(to).write_unaligned(source.offset(from).read_unaligned());
+            }
+        }
+    });
 }
 
 /// # Safety

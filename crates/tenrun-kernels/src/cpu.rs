@@ -11,6 +11,8 @@ use crate::shared_slice::SharedSlice;
 const MIN_TASK_COST: usize = 1 << 14;
 /// The most work between two looks at the stop condition.
 const MAX_TASK_COST: usize = 1 << 24;
+/// What each further thread adds to a job: its invitation, and the cache lines that move to it.
+const THREAD_COST: usize = 1 << 12;
 /// More tasks than threads even out threads that start late or run slowly.
 const TASKS_PER_THREAD: usize = 8;
 
@@ -84,7 +86,7 @@ impl<'a> Cpu<'a> {
 
     /// Calls `task` for each of `0..count`, on any thread, until the stop condition holds.
     pub fn for_each_index(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        self.run(count, &|index, _| task(index));
+        self.threads.run(count, &|index, _| task(index));
     }
 
     /// Cuts `output` into chunks of whole units of `unit` elements, and calls `task` with the index
@@ -121,7 +123,7 @@ impl<'a> Cpu<'a> {
         let tasks = self.task_count(cost).min(units);
         match tasks {
             1 => task(0..units),
-            _ => self.run(tasks, &|index, _| task(share(units, tasks, index))),
+            _ => self.run(cost, tasks, &|index, _| task(share(units, tasks, index))),
         }
     }
 
@@ -133,9 +135,9 @@ impl<'a> Cpu<'a> {
         task: &(dyn Fn(Range<usize>) + Sync),
     ) {
         let cost = units.saturating_mul(cost_per_unit);
-        let long_tasks = self.task_count(cost / LONG_TASK_FACTOR).max(self.threads());
+        let long_tasks = self.task_count(cost / LONG_TASK_FACTOR).max(self.width(cost));
         let tasks = self.task_count(cost).min(long_tasks).min(units);
-        self.run(tasks, &|index, _| task(share(units, tasks, index)));
+        self.run(cost, tasks, &|index, _| task(share(units, tasks, index)));
     }
 
     /// Runs `count` jobs that could each use the threads, and need `room` values of scratch. Either
@@ -150,9 +152,9 @@ impl<'a> Cpu<'a> {
         room: usize,
         job: Job<'_>,
     ) {
-        let threads = self.threads();
+        let cost = count.saturating_mul(cost_per_job);
+        let (tasks, threads) = (self.task_count(cost).min(count), self.width(cost));
         let even = count.is_multiple_of(threads) || count > 4 * threads;
-        let tasks = self.task_count(count.saturating_mul(cost_per_job)).min(count);
         if tasks < 2 || !even {
             let unstopped = (0..count).take_while(|_| !self.stop().holds());
             return unstopped.for_each(|index| job(self, index, &mut scratch[..room]));
@@ -170,27 +172,36 @@ impl<'a> Cpu<'a> {
         room: usize,
         job: Job<'_>,
     ) {
-        let tasks = self.task_count(count.saturating_mul(cost_per_job)).min(count);
+        let cost = count.saturating_mul(cost_per_job);
+        let tasks = self.task_count(cost).min(count);
         let alone = Self { threads: Threads { pool: None, ..self.threads }, ..*self };
         let scratch = SharedSlice::new(scratch);
-        self.run(tasks, &|task, thread| {
+        self.run(cost, tasks, &|task, thread| {
             // SAFETY: no two tasks that run at once have the same thread index.
             let scratch = unsafe { scratch.part(thread * room..(thread + 1) * room) };
             share(count, tasks, task).for_each(|index| job(&alone, index, scratch));
         });
     }
 
+    /// How many threads a job of this cost is best shared by. Its time, `cost / width +
+    /// THREAD_COST * width`, is least at this root.
+    pub(crate) fn width(&self, cost: usize) -> usize {
+        let (threads, square) = (self.threads(), cost / THREAD_COST);
+        if square >= threads * threads { threads } else { square.isqrt().max(1) }
+    }
+
     /// How many tasks a job of this cost is best cut into.
     pub(crate) fn task_count(&self, cost: usize) -> usize {
-        let threads = self.threads();
+        let threads = self.width(cost);
         let most = if threads == 1 { 1 } else { threads * TASKS_PER_THREAD };
         let count = (cost / MIN_TASK_COST).clamp(1, most).max(cost / MAX_TASK_COST);
         if count > threads { count - count % threads } else { count }
     }
 
-    /// Like [`Cpu::for_each_index`], and also tells each task which thread it is on.
-    pub(crate) fn run(&self, count: usize, task: Task<'_>) {
-        self.threads.run(count, task);
+    /// Like [`Cpu::for_each_index`], on as many threads as a job of this cost repays. It also tells
+    /// each task which of them it is on.
+    pub(crate) fn run(&self, cost: usize, count: usize, task: Task<'_>) {
+        self.threads.run_on(self.width(cost), count, task);
     }
 }
 

@@ -81,6 +81,16 @@ impl Sink {
         }
     }
 
+    /// The same output, with all rows left out but one in `step`.
+    #[inline(always)]
+    pub(crate) fn every(self, step: usize) -> Self {
+        Self {
+            row_stride: self.row_stride * step,
+            residual_stride: self.residual_stride * step,
+            ..self
+        }
+    }
+
     /// Asks for the memory that a tile will be [put](Self::put) in, and for its residual.
     #[inline(always)]
     pub(crate) fn prefetch(&self, [top, left]: [usize; 2], [rows, columns]: [usize; 2]) {

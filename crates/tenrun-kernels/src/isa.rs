@@ -21,30 +21,56 @@ pub enum Isa {
 }
 
 /// Instructions that a CPU may have or lack, whatever its [`Isa`].
-#[derive(Clone, Copy)]
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Extension {
     /// VNNI's sums of four bytes, in 256 bits and without AVX-512, as on Alder Lake.
-    #[cfg(target_arch = "x86_64")]
     AvxVnni,
+    /// AVX-512's sums of two `bfloat16` products, as on Zen 4.
+    Avx512Bf16,
+    /// The same on the matrix unit.
+    AmxBf16,
     /// ARM's sums of four bytes.
-    #[cfg(target_arch = "aarch64")]
     DotProducts,
+    /// ARM's products of 2×8 by 8×2 bytes, called i8mm.
+    ByteMatrices,
 }
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 impl Extension {
+    const ALL: [Self; 5] =
+        [Self::AvxVnni, Self::Avx512Bf16, Self::AmxBf16, Self::DotProducts, Self::ByteMatrices];
+
     /// Whether the CPU has it. A cap in `TENRUN_ISA` leaves all extensions out.
     #[inline(always)]
     pub(crate) fn is_available(self) -> bool {
-        static IS_CAPPED: LazyLock<bool> = LazyLock::new(|| Isa::cap().is_some());
-        let is_detected = match self {
+        static AVAILABLE: LazyLock<[bool; Extension::ALL.len()]> =
+            LazyLock::new(|| Extension::ALL.map(|it| it.is_detected() && Isa::cap().is_none()));
+        AVAILABLE[self as usize]
+    }
+
+    fn is_detected(self) -> bool {
+        match self {
             #[cfg(target_arch = "x86_64")]
             Self::AvxVnni => is_x86_feature_detected!("avxvnni"),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Bf16 => is_x86_feature_detected!("avx512bf16"),
+            #[cfg(target_arch = "x86_64")]
+            Self::AmxBf16 => Isa::detect() == Isa::Amx && cpuid(7, 0).edx & 1 << 22 != 0,
             #[cfg(target_arch = "aarch64")]
             Self::DotProducts => std::arch::is_aarch64_feature_detected!("dotprod"),
-        };
-        is_detected && !*IS_CAPPED
+            #[cfg(target_arch = "aarch64")]
+            Self::ByteMatrices => std::arch::is_aarch64_feature_detected!("i8mm"),
+            _ => false,
+        }
+    }
+}
+
+/// What the CPU says of itself.
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn cpuid(leaf: u32, subleaf: u32) -> std::arch::x86_64::CpuidResult {
+    // SAFETY: every x86-64 CPU has the instruction.
+    #[allow(unused_unsafe, reason = "older compilers need it")]
+    unsafe {
+        std::arch::x86_64::__cpuid_count(leaf, subleaf)
     }
 }
 
@@ -61,6 +87,12 @@ impl Isa {
     /// The sets that this CPU has, narrowest first, up to the one that `TENRUN_ISA` names.
     pub fn available() -> &'static [Self] {
         &ALL[..=Self::detect() as usize]
+    }
+
+    /// All of this CPU that the packing of weights may depend on.
+    pub fn with_extensions() -> String {
+        let extensions = Vec::from_iter(Extension::ALL.into_iter().filter(|it| it.is_available()));
+        format!("{} {extensions:?}", Self::detect())
     }
 
     fn cap() -> Option<Self> {
@@ -118,11 +150,10 @@ fn obtain_matrix_unit() -> bool {
     const AMX_INT8: u32 = 1 << 25;
     const ARCH_REQ_XCOMP_PERM: libc::c_long = 0x1023;
     const XFEATURE_XTILEDATA: libc::c_long = 18;
-    // SAFETY: every CPU with AVX-512 has this leaf, and the call takes no pointers.
-    unsafe {
-        std::arch::x86_64::__cpuid_count(7, 0).edx & AMX_INT8 != 0
-            && libc::syscall(libc::SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA) == 0
-    }
+    // SAFETY: the call takes no pointers.
+    let ask =
+        || unsafe { libc::syscall(libc::SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA) };
+    cpuid(7, 0).edx & AMX_INT8 != 0 && ask() == 0
 }
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]

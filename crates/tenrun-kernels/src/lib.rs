@@ -17,6 +17,7 @@
 //! | convolution and pooling | `window.rs`, then `conv/` and `pooling.rs` |
 //! | 8-bit and 16-bit tensors | [`integer`] |
 //! | weights of 2 to 8 bits, with a scale for each block | `blocked/` |
+//! | products of `bfloat16`, for the faster mode | `bf16/` |
 //!
 //! # Words
 //!
@@ -38,19 +39,24 @@
 pub mod attention;
 pub mod integer;
 
+mod bf16;
 mod binary;
 mod blocked;
+mod caches;
 mod chain;
 mod conv;
 mod copy;
 mod cpu;
+mod distances;
 mod epilogue;
 mod format;
 mod gemm;
 mod isa;
 mod math;
+mod matrix_unit;
 mod normalize;
 mod patches;
+mod plain;
 mod pooling;
 mod reduce;
 mod registers;
@@ -64,19 +70,25 @@ mod walk;
 mod wide;
 mod window;
 
+pub use bf16::{Bf16Convolution, Bf16Unit};
 pub use binary::{Binary, binary};
 pub use blocked::{BlockedLayout, BlockedMatrix, BlockedProduct, multiply_blocked};
 pub use chain::{Chain, Link};
-pub use conv::{ConvMethod, Convolution, Filter, Separable, Stage, overlap_add};
+pub use conv::{
+    ConvMethod, Convolution, Filter, Separable, Stage, overlap_add, overlap_add_depthwise,
+};
 pub use copy::strided_copy;
 pub use cpu::Cpu;
+pub use distances::squared_distances;
 pub use epilogue::Epilogue;
 pub use format::{FloatFormat, FloatSlice};
 pub use gemm::{
-    BatchedGemm, Matrix, gemm, gemm_scratch_len, pack, pack_piece, packed_len, unpack_column,
+    BatchedGemm, Factor, Matrix, gemm, gemm_scratch_len, multiply_numbers, pack, pack_piece,
+    packed_len, unpack_column,
 };
 pub use isa::Isa;
 pub use normalize::Normalization;
+pub use plain::truncate;
 pub use pooling::{Pooling, pool};
 pub use reduce::{Reduction, reduce};
 pub use rotary::{Pairing, rotate};
@@ -84,3 +96,6 @@ pub use softmax::softmax;
 pub use unary::{Unary, unary};
 pub use unoptimized::warn_if_unoptimized;
 pub use window::{Window, WindowAxis};
+
+/// Differs between any two builds that may pack weights differently, even of one version.
+pub const SOURCE_HASH: &str = env!("TENRUN_KERNELS_HASH");

@@ -51,7 +51,7 @@ impl RowGrid {
     }
 
     /// The same rows, in lines that are as long as their spacing allows.
-    fn merged(mut self) -> Self {
+    pub(crate) fn merged(mut self) -> Self {
         for axis in 1..self.lens.len() {
             if self.lens[axis] > 1
                 && self.strides[axis] != self.lens[0].wrapping_mul(self.strides[0])

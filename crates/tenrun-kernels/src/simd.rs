@@ -90,6 +90,7 @@ macro_rules! dispatch {
 pub(crate) use dispatch;
 
 /// A closure that is inlined, and so compiled for the instruction set of its caller.
+#[macro_export]
 macro_rules! inlined {
     ($closure:expr) => {
         std::convert::identity(
@@ -98,7 +99,7 @@ macro_rules! inlined {
         )
     };
 }
-pub(crate) use inlined;
+pub(crate) use crate::inlined;
 
 /// Calls `step` with each of `0..COUNT`, without a loop.
 ///
@@ -212,6 +213,12 @@ pub(crate) trait Lanes: Simd {
         }
     }
 
+    /// See [`Registers::in_order`](crate::registers::Registers::in_order).
+    #[inline(always)]
+    fn in_order(self, vector: Self::f32s) -> Self::f32s {
+        vector
+    }
+
     /// The larger of `value` and `bound`; NaN if `value` is.
     #[inline(always)]
     fn at_least<V: Floats<Self>>(self, value: V, bound: f32) -> V {
@@ -272,7 +279,23 @@ mod x86 {
     use fearless_simd::prelude::*;
     use fearless_simd::{Avx2, Avx512};
 
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn barrier(mut vector: __m256) -> __m256 {
+        // SAFETY: there is no instruction.
+        unsafe {
+            std::arch::asm!("/* {0} */", inout(ymm_reg) vector, options(nostack, preserves_flags, readonly))
+        };
+        vector
+    }
+
     impl super::Lanes for Avx2 {
+        #[inline(always)]
+        fn in_order(self, vector: Self::f32s) -> Self::f32s {
+            // SAFETY: the token proves AVX2.
+            unsafe { barrier(vector.into()) }.simd_into(self)
+        }
+
         #[inline(always)]
         unsafe fn load_few(self, source: *const f32, count: usize) -> Self::f32s {
             // SAFETY: the token proves AVX2, and masked lanes are not read.

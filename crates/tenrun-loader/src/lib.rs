@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod cache;
 mod classes;
 mod device;
 mod importers;
@@ -23,4 +24,5 @@ pub use model::Model;
 pub use model_source::ModelSource;
 #[cfg(all(feature = "gpu", not(target_family = "wasm")))]
 pub use tenrun_gpu::{Adapter, adapters};
+pub use tenrun_runner::Precision;
 use tenrun_runner::Result;

@@ -1,14 +1,14 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tenrun_graph::{Graph, Lowering, Summary};
 use tenrun_io::{Blob, Format, ModelFile, ModelFolder, OpenOptions};
 use tenrun_opset::Rule;
-use tenrun_runner::{Options, ThreadPool};
+use tenrun_runner::{Options, Precision, ThreadPool};
 use tenrun_tensor::{Budget, Limits};
 
 use crate::importers::{UserRule, importer};
-use crate::{Device, Model, Result};
+use crate::{Device, Model, Result, cache};
 
 /// Loads models with settings other than the defaults of [`Model::open`].
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,7 @@ pub struct Loader {
     options: Options,
     device: Device,
     limits: Limits,
+    cache: Option<PathBuf>,
     opening: OpenOptions,
     outputs: Fetch,
     rules: Vec<UserRule>,
@@ -69,6 +70,22 @@ impl Loader {
     /// Turns folding and fusion on or off. They are on by default.
     pub fn optimize(mut self, optimize: bool) -> Self {
         self.options.optimize = optimize;
+        self
+    }
+
+    /// Trades the last digits of the results for speed on the CPU. The default is exact.
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.options.precision = precision;
+        self
+    }
+
+    /// Keeps the model's packed weights in `folder`, from which later loads map them. They start
+    /// sooner, and processes share that memory.
+    ///
+    /// Files in the folder may be deleted at any time, but nothing may rewrite them in place. Whoever
+    /// can write there can change the model's results.
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cache = Some(folder.into());
         self
     }
 
@@ -136,16 +153,16 @@ impl Loader {
         })
     }
 
-    /// The settings that can change a model's results: whether it is optimized, and the values that
-    /// are fetched, or `None` for all.
+    /// The settings that can change a model's results: whether it is optimized, its precision, and
+    /// the values that are fetched, or `None` for all.
     #[doc(hidden)]
-    pub fn choices(&self) -> (bool, Option<&[String]>) {
+    pub fn choices(&self) -> (bool, Precision, Option<&[String]>) {
         let fetched = match &self.outputs {
             Fetch::Declared => Some(&[][..]),
             Fetch::Named(names) => Some(&names[..]),
             Fetch::All => None,
         };
-        (self.options.optimize, fetched)
+        (self.options.optimize, self.options.precision, fetched)
     }
 
     /// Lets a job run the steps of [`open`](Self::open) apart, and go on under the same budget.
@@ -190,8 +207,13 @@ impl Loader {
         }
         let mut options = self.options.clone();
         options.device = self.device.open()?;
+        let settings = format!("{:?} {}", self.choices(), self.device);
+        let cache = self.cache.as_ref().map(|it| cache::open(it, file, &settings)).transpose()?;
+        options.cache = cache.clone().map(|cache| cache as _);
+        let runnable = tenrun_runner::Model::new(graph, &options)?;
+        cache.map_or(Ok(()), |cache| cache.save())?;
         Ok(Model {
-            runnable: tenrun_runner::Model::new(graph, &options)?,
+            runnable,
             format: file.map_or(Format::Tfjs, ModelFile::format),
             #[cfg(feature = "image")]
             pictures,

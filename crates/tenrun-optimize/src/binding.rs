@@ -16,12 +16,17 @@ const LARGE_WEIGHT: usize = 1 << 16;
 /// Lets the back ends absorb constant inputs, in parallel, and adds the transfers between them.
 ///
 /// If there is a device, it gives what stays on the CPU.
-pub fn bind(graph: &mut Graph, backends: Backends, pool: &ThreadPool) -> Result<Vec<CpuStep>> {
+pub fn bind(
+    graph: &mut Graph,
+    backends: Backends,
+    weights: &WeightStore,
+    pool: &ThreadPool,
+) -> Result<Vec<CpuStep>> {
     let _span = tracing::debug_span!("pass", name = "pack weights").entered();
     let on_cpu = backends.device.map(|device| placement::return_unsupported(graph, device));
     let mut nodes = Vec::new();
     graph.blocks().for_each(|block| block.visit(&mut |node| nodes.push(node)));
-    let mut results = bind_all(&nodes, &graph.values, backends, pool)?.into_iter();
+    let mut results = bind_all(&nodes, &graph.values, backends, weights, pool)?.into_iter();
     for block in graph.blocks_mut() {
         block.visit_mut(&mut |node| {
             if let Some(Bound { operator, inputs }) = results.next().flatten() {
@@ -38,14 +43,14 @@ fn bind_all(
     nodes: &[&Node],
     values: &Values,
     backends: Backends,
+    weights: &WeightStore,
     pool: &ThreadPool,
 ) -> Result<Vec<Option<Bound>>> {
     let (budget, interrupt) = (Budget::current(), Interrupt::current().unwrap_or_default());
-    let weights = WeightStore::default();
     let bind = |node: &Node| {
         Interrupt::check()?;
         let backend = backends.device.filter(|_| node.place == Place::Device);
-        catching_panics(|| backend.unwrap_or(backends.host).bind(node, values, &weights))
+        catching_panics(|| backend.unwrap_or(backends.host).bind(node, values, weights))
             .map_err(|error| error.in_node(&node.name, node.operator_name()))
     };
     let inputs = nodes.iter().flat_map(|node| &node.inputs);

@@ -23,6 +23,7 @@ mod placement;
 pub mod quantized;
 mod repeated_heads;
 mod repeats;
+mod resizing;
 mod rotary;
 mod row_updates;
 mod rows;
@@ -76,6 +77,7 @@ const BEFORE_PLACING: &[(&str, Pass)] = &[
     ("recognize attention", attention::recognize),
     ("recognize rotary embeddings", rotary::recognize),
     ("cancel transposes", transposes::cancel),
+    ("transpose before resizing", resizing::transpose_first),
     ("let attention read through transposes", attention::read_in_place),
 ];
 

@@ -29,7 +29,7 @@ pub fn cancel(graph: &mut Graph) -> Result<()> {
 }
 
 /// Transposes `x`, merged with any transpose that made it.
-fn transpose(graph: &Rewriter, x: Value, order: &[usize]) -> Result<Value> {
+pub(crate) fn transpose(graph: &Rewriter, x: Value, order: &[usize]) -> Result<Value> {
     let (source, order) = match graph.made_by::<Transpose>(x) {
         Some((Transpose { permutation: first }, inputs)) if first.len() == order.len() => {
             (inputs[0], order.iter().map(|&axis| first[axis]).collect())
@@ -186,7 +186,7 @@ impl Push<'_> {
     }
 }
 
-fn inverse(order: &[usize]) -> Vec<usize> {
+pub(crate) fn inverse(order: &[usize]) -> Vec<usize> {
     let mut inverse = vec![0; order.len()];
     order.iter().enumerate().for_each(|(position, &axis)| inverse[axis] = position);
     inverse

@@ -59,6 +59,8 @@ impl Source {
 #[derive(Default)]
 pub struct Loading<'a> {
     pub device: &'a str,
+    pub precision: &'a str,
+    pub cache: Option<PathBuf>,
     pub threads: Option<usize>,
     pub memory_limit: Option<usize>,
     pub entry: Option<String>,
@@ -72,7 +74,9 @@ impl Loading<'_> {
         let loader = Loader::new()
             .limits(limits)
             .open_options(opening)
+            .precision(self.precision.parse().or_raise()?)
             .device(self.device.parse().or_raise()?);
+        let loader = self.cache.into_iter().fold(loader, Loader::cache);
         let loader = self.threads.into_iter().fold(loader, Loader::threads);
         Ok(self.fetch.into_iter().fold(loader, Loader::fetch))
     }
@@ -88,12 +92,14 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    #[pyo3(signature = (source, *, device="cpu", threads=None, optimize=true, fetch=None, entry=None, files=None, memory_limit=None, timeout=None, cancel=None))]
+    #[pyo3(signature = (source, *, device="cpu", precision="exact", cache=None, threads=None, optimize=true, fetch=None, entry=None, files=None, memory_limit=None, timeout=None, cancel=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
         source: Source,
         device: &str,
+        precision: &str,
+        cache: Option<PathBuf>,
         threads: Option<usize>,
         optimize: bool,
         fetch: Option<Vec<String>>,
@@ -103,7 +109,7 @@ impl Model {
         timeout: Option<f64>,
         cancel: Option<&CancelToken>,
     ) -> PyResult<Self> {
-        let loading = Loading { device, threads, memory_limit, entry, fetch };
+        let loading = Loading { device, precision, cache, threads, memory_limit, entry, fetch };
         let model = detached(py, timeout, |abort| {
             let loader = loading.loader(abort)?.optimize(optimize);
             unless_cancelled(cancel, || match (&source, &files) {

@@ -29,6 +29,7 @@ pub use outputs::{NamedTensor, Outputs};
 pub use profile::StepProfile;
 pub use run_options::RunOptions;
 pub use signature_runner::{Runner, SignatureRunner};
+pub use tenrun_cpu::Precision;
 pub use tenrun_graph::ThreadPool;
 pub use tenrun_graph::backend::Traffic;
 pub use tenrun_optimize::CpuStep;

@@ -1,8 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tenrun_cpu::CpuBackend;
-use tenrun_graph::backend::Backend;
+use tenrun_cpu::{CpuBackend, Precision};
+use tenrun_graph::backend::{Backend, WeightCache, WeightStore};
 use tenrun_graph::{Constant, Graph, Metadata, Port, Signature, ThreadPool};
 use tenrun_optimize::{Backends, CpuStep};
 use tenrun_tensor::{Budget, ErrorKind, Tensor, TensorList, TensorMap, TensorView, Variant};
@@ -25,6 +25,11 @@ pub struct Options {
     pub pool: Option<Arc<ThreadPool>>,
     /// Whether to fold and fuse. Turning it off helps to find where a result goes wrong.
     pub optimize: bool,
+    /// How exactly the CPU multiplies.
+    pub precision: Precision,
+    /// Keeps packed weights for later processes.
+    #[doc(hidden)]
+    pub cache: Option<Arc<dyn WeightCache>>,
     /// Runs the nodes that it supports, and leaves the rest to the CPU.
     #[doc(hidden)]
     pub device: Option<Arc<dyn Backend>>,
@@ -32,7 +37,14 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, pool: None, optimize: true, device: None }
+        Self {
+            threads: None,
+            pool: None,
+            optimize: true,
+            precision: Precision::Exact,
+            cache: None,
+            device: None,
+        }
     }
 }
 
@@ -161,7 +173,8 @@ impl Shared {
         let own_pool = || options.threads.map_or_else(ThreadPool::shared, ThreadPool::new);
         let pool = options.pool.clone().unwrap_or_else(own_pool);
         let hardware = Hardware { pool, device: options.device.clone() };
-        let backends = Backends { host: &CpuBackend, device: options.device.as_deref() };
+        let host = &CpuBackend { precision: options.precision };
+        let backends = Backends { host, device: options.device.as_deref() };
         tenrun_optimize::remove_dead_code(&mut graph);
         let outline = |entry| tenrun_optimize::Outline::new(entry, &graph.values);
         let outlines = Vec::from_iter(graph.entries.iter().map(outline));
@@ -170,10 +183,11 @@ impl Shared {
         } else {
             tenrun_optimize::place(&mut graph, backends);
         }
-        let cpu_steps = tenrun_optimize::bind(&mut graph, backends, &hardware.pool)?;
+        let weights = WeightStore::new(options.cache.clone());
+        let cpu_steps = tenrun_optimize::bind(&mut graph, backends, &weights, &hardware.pool)?;
 
         let _span = tracing::debug_span!("compile").entered();
-        let mut compiler = Compiler::new(&graph.values);
+        let mut compiler = Compiler::new(&graph.values, weights);
         let initializer = compiler.compile(&graph.initializer)?;
         let mut entries = Vec::new();
         for (entry, outline) in graph.entries.into_iter().zip(outlines) {

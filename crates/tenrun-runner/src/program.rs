@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tenrun_graph::backend::Download;
+use tenrun_graph::backend::{Download, WeightStore};
 use tenrun_graph::ir::{Action, Block, Node, Place, Values};
 use tenrun_graph::{Fact, Identity, Memory, Operator, Result, Value};
 use tenrun_optimize::is_host_work;
@@ -91,6 +91,7 @@ impl Step {
 /// Compiles blocks into one [`Program`], and loads the constants that they still read.
 pub struct Compiler<'a> {
     values: &'a Values,
+    weights: WeightStore,
     slots: HashMap<Value, usize>,
     /// Values that are the same weight share one of the program's constants.
     constants: HashMap<Identity, usize>,
@@ -98,9 +99,10 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(values: &'a Values) -> Self {
+    pub fn new(values: &'a Values, weights: WeightStore) -> Self {
         Self {
             values,
+            weights,
             slots: HashMap::new(),
             constants: HashMap::new(),
             program: Program::default(),
@@ -169,7 +171,7 @@ impl<'a> Compiler<'a> {
         let position = *self.constants.entry(constant.identity()).or_insert(count);
         if position == count {
             Interrupt::check()?;
-            constants.push(constant.load()?);
+            constants.push(self.weights.unpacked(constant)?);
         }
         Ok(Read::Constant(position))
     }

@@ -56,7 +56,7 @@ impl LoadedModel {
 fn require_unused(loader: &Loader) -> tenrun_graph::Result<()> {
     tenrun_graph::ensure!(
         loader.choices() == Loader::new().choices() && !loader.wants_gpu(),
-        "`fetch`, `device` and `no_optimize` apply to loading, and this model is loaded"
+        "`fetch`, `device`, `precision` and `no_optimize` apply to loading, and this model is loaded"
     );
     Ok(())
 }

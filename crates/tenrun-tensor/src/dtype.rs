@@ -29,7 +29,8 @@ macro_rules! dtypes {
                 match self { $(Self::$variant => $bits,)* }
             }
 
-            const fn class(self) -> Class {
+            #[inline]
+const fn class(self) -> Class {
                 match self { $(Self::$variant => Class::$class,)* }
             }
         }
@@ -115,16 +116,19 @@ impl DType {
     }
 
     /// Whether this is a real floating-point type.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self.class(), Class::Float)
     }
 
     /// Whether this is an integer type, signed or not.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self.class(), Class::Signed | Class::Unsigned)
     }
 
     /// Whether this is a complex type.
+    #[inline]
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::Complex64 | Self::Complex128)
     }

@@ -62,7 +62,7 @@ plain_elements!(
     Complex32 => Complex64, Complex64 => Complex128
 );
 // A checked cast reads every element, which only a type with invalid values needs.
-plain_elements!(bytemuck::checked, bools_to_bytes, bytes_to_bools; bool => Bool);
+plain_elements!(crate::bools, bools_to_bytes, bytes_to_bools; bool => Bool);
 
 /// Any byte may be written to a tensor, so it keeps `bool`s as bytes. `collect` reuses the memory.
 fn bools_to_bytes(bools: Vec<bool>) -> Vec<u8> {

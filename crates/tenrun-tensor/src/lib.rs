@@ -2,6 +2,7 @@
 
 mod adopt;
 mod append;
+mod bools;
 mod budget;
 mod byte_string;
 mod cast;

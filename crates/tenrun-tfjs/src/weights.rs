@@ -45,9 +45,9 @@ fn unread(weight: Weight) -> Result<Constant> {
     let Some((stored_type, bytes)) = weight.as_stored() else {
         return Constant::deferred(dtype, shape, move || Ok(weight.decode()?));
     };
-    let (position, bytes) = (bytes.position(), bytes.clone());
+    let (place, bytes) = ((bytes.position(), bytes.stamp()), bytes.clone());
     let read = move |at, to: &mut [u8]| Ok(bytes.read_at(at, to)?);
-    let stored = Constant::stored(stored_type, shape.clone(), position, read)?;
+    let stored = Constant::stored(stored_type, shape.clone(), place, read)?;
     match stored_type == dtype {
         true => Ok(stored),
         false => Constant::folded(dtype, shape, Arc::new(Cast(dtype)), vec![stored]),

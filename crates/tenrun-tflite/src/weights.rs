@@ -20,8 +20,8 @@ pub fn constant(tensor: &TensorInfo, bytes: &Blob) -> Result<Constant> {
     ensure!(needed <= found, "{dtype}{shape} needs {needed} bytes, but its buffer has {found}");
     let bytes = bytes.slice(..needed)?;
     if sparsity.is_none() && dtype.bits() >= 8 {
-        let position = bytes.position();
-        return Constant::stored(dtype, shape, position, move |at, to| Ok(bytes.read_at(at, to)?));
+        let place = (bytes.position(), bytes.stamp());
+        return Constant::stored(dtype, shape, place, move |at, to| Ok(bytes.read_at(at, to)?));
     }
     Constant::deferred(dtype, shape, move || {
         let stored = elements(&bytes, dtype, &stored_shape)?;

@@ -3,8 +3,10 @@
 
 #![allow(unsafe_code)]
 
+mod crew;
 mod fork;
 mod pool;
+mod seat;
 mod stop;
 mod threads;
 

@@ -18,22 +18,28 @@ impl<'a> Threads<'a> {
         Self { pool: Some(pool), ..Self::SERIAL }
     }
 
-    /// How many threads share a job.
+    /// How many threads can share a job.
     #[inline]
     pub fn count(self) -> usize {
-        self.pool.map_or(1, ThreadPool::threads)
+        self.pool.map_or(1, ThreadPool::working)
     }
 
     /// Runs tasks `0..count`, on any thread, until the stop condition holds.
     #[inline]
     pub fn run(self, count: usize, task: Task<'_>) {
+        self.run_on(usize::MAX, count, task);
+    }
+
+    /// [`Threads::run`] on no more than the first `width` threads.
+    #[inline]
+    pub fn run_on(self, width: usize, count: usize, task: Task<'_>) {
         let unless_stopped = |index, thread| {
             if !self.stop.holds() {
                 task(index, thread);
             }
         };
         match self.pool {
-            Some(pool) => pool.run(count, &unless_stopped),
+            Some(pool) => pool.run(width, count, &unless_stopped),
             None => (0..count).for_each(|index| unless_stopped(index, 0)),
         }
     }

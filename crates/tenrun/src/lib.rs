@@ -17,8 +17,8 @@ pub use tenrun_onnx as onnx;
 #[cfg(feature = "records")]
 pub use tenrun_recordio as records;
 pub use tenrun_runner::{
-    CpuStep, Error, Interpreter, NamedTensor, OutputBuffer, Outputs, Result, RunOptions, Runner,
-    SignatureRunner, StepProfile, ThreadPool, Traffic,
+    CpuStep, Error, Interpreter, NamedTensor, OutputBuffer, Outputs, Precision, Result, RunOptions,
+    Runner, SignatureRunner, StepProfile, ThreadPool, Traffic,
 };
 #[cfg(feature = "score")]
 pub use tenrun_score as score;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tenrun::io::OpenOptions;
 use tenrun::tensor::Budget;
-use tenrun::{Device, Interrupt, Limits, Loader, Model, Signature};
+use tenrun::{Device, Interrupt, Limits, Loader, Model, Precision, Signature};
 
 use crate::byte_size;
 
@@ -22,6 +22,12 @@ pub struct Source {
     /// Where to run: cpu, gpu, or gpu: and a number or name from `tenrun devices`
     #[arg(long, value_name = "DEVICE", default_value_t)]
     pub device: Device,
+    /// exact, or bf16: faster products on the CPU, with about three digits
+    #[arg(long, value_name = "NAME", default_value_t)]
+    precision: Precision,
+    /// Keep the prepared weights in this folder, for a faster next start
+    #[arg(long, value_name = "FOLDER")]
+    cache: Option<PathBuf>,
     /// Give up after this long, loading included
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -39,6 +45,7 @@ impl Source {
         #[cfg(feature = "http")]
         super::downloads::show(&mut opening);
         let loader = Loader::new().limits(limits).open_options(opening).device(self.device.clone());
+        let loader = self.cache.iter().fold(loader.precision(self.precision), Loader::cache);
         let work = || Budget::new(limits).scope(|| work(loader));
         match self.timeout {
             Some(timeout) => Interrupt::after(timeout).scope(work),

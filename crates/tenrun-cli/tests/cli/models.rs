@@ -49,6 +49,27 @@ fn each_format_names_the_sample_digit_whatever_its_extension() {
 }
 
 #[test]
+fn a_cache_and_a_precision_are_asked_for_by_name() {
+    let folder = workspace();
+    let run =
+        |flags| format!("run digits.onnx --input seven.png --top 1 --labels labels.txt {flags}");
+    for _ in 0..2 {
+        assert_eq!(
+            succeed(&folder, &run("--cache kept/weights")),
+            "probabilities\n  seven  0.9858\n"
+        );
+        assert_ne!(fs::read_dir(folder.path().join("kept/weights")).unwrap().count(), 0);
+    }
+    assert!(succeed(&folder, &run("--precision BF16")).contains("seven  0.98"));
+    for (flags, cause) in
+        [("--precision int4", "exact or bf16"), ("--cache seven.png", "as a cache")]
+    {
+        let (status, _, errors) = tenrun(&folder, &run(flags));
+        assert!(status != 0 && errors.contains(cause), "{errors}");
+    }
+}
+
+#[test]
 fn outputs_are_printed_or_saved_in_each_format() {
     let folder = workspace();
     let add = "run add_sub.tflite --signature add --input x=[2,4]";

@@ -2,12 +2,14 @@
 
 mod append;
 mod bytewise;
+mod residual;
 mod separable;
 mod siblings;
 mod tied_gather;
 
 pub use append::Append;
 pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
+pub use residual::QuantizedResidual;
 pub use separable::SeparableConv;
 pub use siblings::{BlockedSiblings, Sibling};
 pub use tied_gather::TiedGather;

@@ -64,7 +64,7 @@ impl Weighted for TiedGather {
     ) -> Result<()> {
         let (PackedMatrix { depth, columns, values }, cpu) = (weights, context.cpu());
         let indices = Indices::of(inputs[0])?;
-        match_types!(values.dtype(), [f32, f16, bf16], T => {
+        match_types!(values.dtype(), [f32, f16, bf16, f64, i32, i64], T => {
             for (at, row) in outputs[0].as_mut_slice::<T>()?.chunks_mut(*depth).enumerate() {
                 pace(*depth)?;
                 let column = indices.within(at, *columns)?;

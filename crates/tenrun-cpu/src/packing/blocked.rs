@@ -2,8 +2,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use tenrun_graph::backend::WeightStore;
-use tenrun_graph::{Constant, Context, Fact, Result};
-use tenrun_kernels::{BlockedProduct, Cpu, Epilogue, multiply_blocked};
+use tenrun_graph::{Constant, Context, Fact, Result, invalid};
+use tenrun_kernels::{BlockedLayout, BlockedProduct, Cpu, Epilogue, multiply_blocked};
 use tenrun_ops::BlockedMatMul;
 use tenrun_ops::internals::{BlockedWeights, OnCpu};
 use tenrun_tensor::Tensor;
@@ -87,9 +87,12 @@ fn packed(
     weights: &[&Constant],
     store: &WeightStore,
 ) -> Result<BlockedWeights> {
-    store.packed(weights, product.matrix, || {
+    let [choices, words] = store.tensors(weights, product.matrix, || {
         let weights = weights.iter().map(|it| it.load()).collect::<Result<Vec<_>>>()?;
         let packed = product.pack(&Vec::from_iter(&weights), &Cpu::serial())?;
-        Ok(BlockedWeights { words: gathered(packed.words, store)?, ..packed })
-    })
+        Ok([packed.layout.choices().into(), gathered(packed.words, store)?])
+    })?;
+    let layout = BlockedLayout::with_choices(product.matrix, choices.as_slice()?);
+    let layout = layout.ok_or_else(|| invalid!("blocked weights cannot be packed as {choices}"))?;
+    Ok(BlockedWeights { layout, words })
 }

@@ -1,11 +1,11 @@
 use std::ops::Range;
 
 use tenrun_graph::backend::WeightStore;
-use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result};
+use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result, unsupported};
 use tenrun_kernels::Matrix;
 use tenrun_ops::MatMul;
 use tenrun_ops::internals::{OnCpu, epilogue, float_slice, multiply_adds};
-use tenrun_tensor::{DType, Shape, Tensor};
+use tenrun_tensor::{DType, Shape, Tensor, match_types};
 
 use super::Weighted;
 use super::matrix::{PackedMatrix, Source};
@@ -43,13 +43,17 @@ impl Weighted for MatMul {
     ) -> Result<()> {
         let (a, &PackedMatrix { depth, columns, .. }) = (inputs[0], &weights.matrix);
         let rows = a.shape()[..a.rank() - 1].iter().product();
-        // Only a residual that broadcasts makes the output's shape differ from the product's.
-        let shape = if outputs[0].len() == rows * columns {
-            outputs[0].shape().clone()
-        } else {
-            let factors = [Fact::of(a), Fact::new(DType::F32, weights.shape.iter())];
-            self.infer(&Facts::new(&factors, &[]))?[0].shape().unwrap_or_default()
-        };
+        let shape = product_shape(self, a, (&weights.shape, rows * columns), &outputs[0])?;
+        if a.dtype() != DType::F32 {
+            let mut product = context.allocate(a.dtype(), &shape)?;
+            match_types!(a.dtype(), [f64, i32, i64], T => {
+                let (left, packed) = (Matrix::row_major(a.as_slice::<T>()?, rows, depth), weights.matrix.values.as_slice()?);
+                tenrun_kernels::multiply_numbers(&context.cpu(), left, packed, columns, product.as_mut_slice()?);
+            }, _ => return Err(unsupported!("cannot multiply {}", a.dtype())));
+            let result = epilogue::apply(product, &inputs[1..], self.activation, context)?;
+            context.recycle(std::mem::replace(&mut outputs[0], result));
+            return Ok(());
+        }
         let left = Matrix::row_major(a.as_slice()?, rows, depth);
         let packed = float_slice(&weights.matrix.values)?;
         epilogue::fuse(
@@ -74,4 +78,19 @@ impl Weighted for MatMul {
     fn flops_with(&self, weights: &RightOperand, _: &[&Tensor], outputs: &[Tensor]) -> u64 {
         multiply_adds(&outputs[0], &[weights.matrix.depth])
     }
+}
+
+/// The shape of `a` times weights of some shape, which has `len` elements.
+fn product_shape(
+    product: &MatMul,
+    a: &Tensor,
+    (weights, len): (&Shape, usize),
+    output: &Tensor,
+) -> Result<Shape> {
+    // Only a residual that broadcasts makes the output's shape differ from the product's.
+    if output.len() == len {
+        return Ok(output.shape().clone());
+    }
+    let factors = [Fact::of(a), Fact::new(a.dtype(), weights.iter())];
+    Ok(product.infer(&Facts::new(&factors, &[]))?[0].shape().unwrap_or_default())
 }

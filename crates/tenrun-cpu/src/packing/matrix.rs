@@ -55,7 +55,8 @@ impl Source {
 
     /// The right operand of `product`, if the kernel takes it packed.
     pub fn of_product(product: &MatMul, weights: &Constant) -> Option<Self> {
-        (weights.dtype() == DType::F32).then(|| Self::of(weights, product.transpose_b))?
+        matches!(weights.dtype(), DType::F32 | DType::F64 | DType::I32 | DType::I64)
+            .then(|| Self::of(weights, product.transpose_b))?
     }
 
     /// The type that the packed matrix has.
@@ -70,7 +71,7 @@ impl Source {
 
     pub fn pack(&self, store: &WeightStore) -> Result<PackedMatrix> {
         let Self { depth, columns, .. } = *self;
-        store.packed(&[&self.weights], self.by_column, || {
+        let [values] = store.tensors(&[&self.weights], ("matrix", self.by_column), || {
             let len = tenrun_kernels::packed_len(&Cpu::serial(), depth, columns);
             let mut values = Tensor::zeros(self.dtype(), [len])?;
             let line_len = if self.by_column { depth } else { columns };
@@ -82,8 +83,9 @@ impl Source {
             } else {
                 self.pack_lines(0, &self.weights.load()?, &mut values)?;
             }
-            Ok(PackedMatrix { depth, columns, values: gathered(values, store)? })
-        })
+            Ok([gathered(values, store)?])
+        })?;
+        Ok(PackedMatrix { depth, columns, values })
     }
 
     /// Packs the rows or the columns from `first` on that `piece` holds.
@@ -96,7 +98,7 @@ impl Source {
             true => ([0, first], [depth, piece.len() / depth], [1, depth]),
             false => ([first, 0], [piece.len() / columns, columns], [columns, 1]),
         };
-        match_types!(piece.dtype(), [f32, f16, bf16], T => {
+        match_types!(piece.dtype(), [f32, f16, bf16, f64, i32, i64], T => {
             let (piece, cpu) = (Matrix { values: piece.as_slice::<T>()?, shape, strides }, Cpu::serial());
             tenrun_kernels::pack_piece(&cpu, [depth, columns], corner, piece, packed.as_mut_slice()?);
             Ok(())

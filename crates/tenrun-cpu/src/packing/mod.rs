@@ -1,5 +1,6 @@
 //! Lays constant weights out for the kernels once, when a model is loaded.
 
+pub mod bf16;
 mod blocked;
 pub mod conv;
 mod dense;
@@ -17,12 +18,15 @@ use std::sync::Arc;
 use tenrun_graph::backend::{Bound, WeightStore};
 use tenrun_graph::ir::{Node, Values};
 use tenrun_graph::{Constant, Context, Fact, Facts, Operator, Result};
-use tenrun_ops::{BlockedMatMul, Conv, ConvTranspose, MatMul, QuantizedLayer, Recurrent};
+use tenrun_ops::{
+    BlockedMatMul, Conv, ConvTranspose, IntegerConv, IntegerMatMul, MatMul, QuantizedLayer,
+    Recurrent,
+};
 use tenrun_tensor::Tensor;
 
 #[cfg(target_os = "linux")]
 use self::huge_pages::gathered;
-use crate::operators::{BlockedSiblings, SeparableConv, TiedGather};
+use crate::operators::{BlockedSiblings, QuantizedResidual, SeparableConv, TiedGather};
 
 /// An operator whose kernel takes some of its inputs packed.
 pub trait Weighted: Operator + Clone {
@@ -66,8 +70,11 @@ pub fn bind(node: &Node, values: &Values, store: &WeightStore) -> Result<Option<
         bind_as::<BlockedSiblings>,
         bind_as::<Conv>,
         bind_as::<ConvTranspose>,
+        bind_as::<IntegerConv>,
+        bind_as::<IntegerMatMul>,
         bind_as::<MatMul>,
         bind_as::<QuantizedLayer>,
+        bind_as::<QuantizedResidual>,
         bind_as::<Recurrent>,
         bind_as::<SeparableConv>,
         bind_as::<TiedGather>,
@@ -81,6 +88,17 @@ fn bind_as<O: Weighted>(
     store: &WeightStore,
 ) -> Result<Option<Bound>> {
     let Some(operator) = node.downcast::<O>() else { return Ok(None) };
+    bind_operator(operator, node, values, store, |weights| Ok(weights.clone()))
+}
+
+/// Binds `operator` in the node's place, with its weights as `prepare` makes them.
+fn bind_operator<O: Weighted>(
+    operator: &O,
+    node: &Node,
+    values: &Values,
+    store: &WeightStore,
+    prepare: fn(&Constant) -> Result<Constant>,
+) -> Result<Option<Bound>> {
     let facts = Vec::from_iter(node.inputs.iter().map(|&input| values[input].fact.clone()));
     let absorbed = operator.weights(facts.len());
     let weights = node.inputs[absorbed.clone()].iter().map(|&it| values[it].constant.as_ref());
@@ -89,7 +107,10 @@ fn bind_as<O: Weighted>(
     if operator.infer(&Facts::new(&facts, &[])).is_err() {
         return Ok(None);
     }
-    let Some(packed) = operator.pack_weights(&weights, &facts, store)? else { return Ok(None) };
+    let weights = weights.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
+    let Some(packed) = operator.pack_weights(&Vec::from_iter(&weights), &facts, store)? else {
+        return Ok(None);
+    };
     let operator = WithWeights {
         operator: operator.clone(),
         packed,

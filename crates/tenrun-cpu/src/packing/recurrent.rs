@@ -26,9 +26,11 @@ impl Weighted for Recurrent {
         }
         let pack = || {
             let (recurrent, projection) = (weights[0].load()?, weights[1].load()?);
-            RecurrentWeights::new(&self.cell, &recurrent, &projection, &mut Context::serial())
+            RecurrentWeights::new(&self.cell, &recurrent, &projection, &mut Context::serial())?
+                .into_tensors()
         };
-        store.packed(weights, self.cell, pack).map(Some)
+        RecurrentWeights::from_tensors(store.tensors(weights, ("recurrent", self.cell), pack)?)
+            .map(Some)
     }
 
     fn evaluate_with(

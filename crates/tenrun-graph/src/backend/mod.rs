@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use tenrun_tensor::{DType, Shape, Tensor};
 pub use transfer::{Download, Upload};
-pub use weight_store::WeightStore;
+pub use weight_store::{WeightCache, WeightStore};
 
 use crate::ir::{Node, Place, Values};
 use crate::{Graph, Operator, Result};

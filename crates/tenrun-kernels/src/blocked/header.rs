@@ -41,6 +41,19 @@ impl Numbers {
         if factor.is_finite() && { values }.all(fits) { Self::Short(factor) } else { Self::Full }
     }
 
+    pub(super) fn to_words(self) -> [u32; 2] {
+        match self {
+            Self::All(number) => [0, number.to_bits()],
+            Self::Short(factor) => [1, factor.to_bits()],
+            Self::Full => [2, 0],
+        }
+    }
+
+    pub(super) fn from_words([form, bits]: [u32; 2]) -> Option<Self> {
+        let number = f32::from_bits(bits);
+        [Self::All(number), Self::Short(number), Self::Full].get(form as usize).copied()
+    }
+
     /// The words that a block spends on them.
     #[inline(always)]
     pub(super) fn len(self) -> usize {

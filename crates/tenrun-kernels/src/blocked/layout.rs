@@ -32,6 +32,18 @@ impl BlockedLayout {
         Self { matrix, scales: Numbers::holding(scales.iter().copied()), zero_points }
     }
 
+    /// What the numbers have decided, to be kept beside the packed words.
+    pub fn choices(&self) -> [u32; 4] {
+        bytemuck::cast([self.scales, self.zero_points].map(Numbers::to_words))
+    }
+
+    /// The layout that had these [`choices`](Self::choices), if one can have.
+    pub fn with_choices(matrix: BlockedMatrix, choices: &[u32]) -> Option<Self> {
+        let (&[scales, zero_points], []) = choices.as_chunks() else { return None };
+        let [scales, zero_points] = [scales, zero_points].map(Numbers::from_words);
+        Some(Self { matrix, scales: scales?, zero_points: zero_points? })
+    }
+
     /// How many words [`pack`](Self::pack) makes.
     pub fn packed_len(&self) -> usize {
         volume(&[self.matrix.panels(), self.matrix.blocks(), self.block_words()])

@@ -3,7 +3,8 @@
 //! The weights are packed as `[tap, channel]`, and vectors run along the channels. There is only one
 //! multiply-add for each weight and input, so loads set the pace. For the common widths of 3, 5 and 7
 //! taps, a line of weights stays in registers while eight neighbouring outputs are summed, and each
-//! input that is loaded serves all of those that it reaches.
+//! input that is loaded serves all of those that it reaches. With a dilation, the neighbours are
+//! that far apart, since those are the outputs that share inputs.
 
 use std::ops::Range;
 use std::ptr::null;
@@ -85,7 +86,7 @@ impl Source<'_> {
         let under = self.window.lines_under(self.window.locate_line(line));
         let vectors = cpu.fitting(self.channels);
         let fits = self.channels >= vectors.isa().lanes() && under.count() <= MAX_LINES;
-        let regular = fits && width.dilation == 1 && width.output > 1;
+        let regular = fits && width.output > width.dilation;
         let line = OutputLine { source: *self, width, under, sink };
         // SAFETY: the weights have all channels, and the places are this thread's. `regular`
         // ensures a whole vector of channels and few enough lines, which `neighbours` needs.
@@ -149,10 +150,11 @@ impl OutputLine<'_> {
                     }
                 }));
                 let lines = &lines[..self.under.count()];
-                for place in (start..end).step_by(PIXELS) {
-                    let count = PIXELS.min(end - place);
-                    let span =
-                        WindowAxis { kernel: (count - 1) * STRIDE + KERNEL, dilation: 1, ..width };
+                let gap = width.dilation;
+                let phases = start..end.min(start + gap);
+                for place in phases.flat_map(|phase| (phase..end).step_by(PIXELS * gap)) {
+                    let count = (0..PIXELS).take_while(|next| place + next * gap < end).count();
+                    let span = WindowAxis { kernel: (count - 1) * STRIDE + KERNEL, ..width };
                     let Range { start: first, end: last } = span.taps(place);
                     // SAFETY: the columns named are inside the input, and `count` outputs exist.
                     unsafe {
@@ -182,6 +184,8 @@ impl OutputLine<'_> {
     ) {
         let Source { channels, tap_step, .. } = self.source;
         let first = self.width.position(place, 0).wrapping_mul(channels);
+        let (step, sink) =
+            (self.width.dilation * channels, self.sink.at(place, 0).every(self.width.dilation));
         for vector in 0..channels.div_ceil(S::LANES) {
             // The last vector overlaps the one before, which leaves no remainder.
             let channel = (vector * S::LANES).min(channels - S::LANES);
@@ -195,7 +199,7 @@ impl OutputLine<'_> {
                     }
                     let pixels = line.wrapping_add(first).wrapping_add(channel);
                     unrolled::<COLUMNS>(inlined!(|column: usize| if inside & 1 << column != 0 {
-                        let values = simd.load(pixels.wrapping_add(column * channels));
+                        let values = simd.load(pixels.wrapping_add(column * step));
                         for (output, [sum]) in sums.iter_mut().enumerate() {
                             if let Some(&factors) = taps.get(column.wrapping_sub(output * STRIDE)) {
                                 *sum = simd.mul_add(values, factors, *sum);
@@ -203,7 +207,7 @@ impl OutputLine<'_> {
                         }
                     }));
                 }
-                self.sink.put(simd, [place, channel], [count, S::LANES], sums);
+                sink.put(simd, [0, channel], [count, S::LANES], sums);
             }
         }
     }

@@ -6,6 +6,7 @@
 
 mod depthwise;
 mod direct;
+mod lines;
 mod overlap;
 mod separable;
 mod winograd;
@@ -15,7 +16,8 @@ use bytemuck::Pod;
 use crate::epilogue::Sink;
 use crate::walk::volume;
 use crate::{Cpu, Epilogue, FloatFormat, FloatSlice, Window};
-pub use overlap::overlap_add;
+use lines::Lines;
+pub use overlap::{overlap_add, overlap_add_depthwise};
 pub use separable::{Separable, Stage};
 use winograd::Winograd;
 
@@ -64,6 +66,9 @@ pub enum ConvMethod {
     Winograd2,
     /// Winograd's F(4×4, 3×3), for the same.
     Winograd4,
+    /// Winograd's method along lines, for one group of three taps or more with no stride. Where the
+    /// lines are too short for it, it is the direct method.
+    WinogradLines,
 }
 
 /// A convolution, whose weights are packed once and then serve inputs of any size.
@@ -76,6 +81,7 @@ pub struct Convolution {
 }
 
 /// What every method works on.
+#[derive(Clone, Copy)]
 struct Job<'a> {
     cpu: &'a Cpu<'a>,
     filter: &'a Filter,
@@ -89,7 +95,9 @@ impl Convolution {
     /// Picks the fastest method for windows like `typical`, given weights that are packed once.
     pub fn new(filter: Filter, typical: &Window) -> Self {
         let plain = Self::for_one_use(filter);
-        Self { filter, method: winograd::choose(&filter, typical).unwrap_or(plain.method) }
+        let along_lines = || Lines::new(&filter).pays(typical).then_some(ConvMethod::WinogradLines);
+        let method = winograd::choose(&filter, typical).or_else(along_lines);
+        Self { filter, method: method.unwrap_or(plain.method) }
     }
 
     /// Picks a method whose weights are cheap to pack.
@@ -103,6 +111,9 @@ impl Convolution {
         let filter = &self.filter;
         match (self.method, self.winograd()) {
             (_, Some(winograd)) => winograd.packed_len(cpu),
+            (ConvMethod::WinogradLines, _) => {
+                Lines::new(filter).packed_lens(cpu).into_iter().fold(0, usize::saturating_add)
+            }
             (ConvMethod::Depthwise, _) => filter.taps().saturating_mul(filter.output_channels()),
             _ => direct::packing(cpu, filter).len().saturating_mul(filter.groups),
         }
@@ -122,6 +133,7 @@ impl Convolution {
         match (self.method, self.winograd()) {
             _ if packed.is_empty() => {}
             (_, Some(winograd)) => winograd.pack(cpu, weights, packed),
+            (ConvMethod::WinogradLines, _) => Lines::new(filter).pack(cpu, weights, packed),
             (ConvMethod::Depthwise, _) => depthwise::pack(filter, weights, packed),
             _ => direct::pack(cpu, filter, weights, packed),
         }
@@ -148,8 +160,10 @@ impl Convolution {
 
     /// How many values of scratch [`Convolution::run`] needs. Saturates on overflow.
     pub fn scratch_len(&self, cpu: &Cpu, window: &Window, format: FloatFormat) -> usize {
+        let lines = Lines::new(&self.filter);
         match (self.method, self.winograd()) {
             _ if window.output_pixels() == 0 => 0,
+            (ConvMethod::WinogradLines, _) if lines.pays(window) => lines.scratch_len(cpu, window),
             (_, Some(winograd)) => winograd.scratch_len(cpu, window),
             (ConvMethod::Depthwise, _) => depthwise::scratch_len(&self.filter, window),
             _ => direct::scratch_len(cpu, &self.filter, window, format),
@@ -185,6 +199,14 @@ impl Convolution {
         match (self.method, self.winograd(), packed) {
             (ConvMethod::Direct, ..) => direct::run(&job, packed, scratch),
             (_, Some(winograd), FloatSlice::F32(packed)) => winograd.run(&job, packed, scratch),
+            (ConvMethod::WinogradLines, _, FloatSlice::F32(packed)) => match Lines::new(filter) {
+                lines if lines.pays(window) => lines.run(&job, packed, scratch),
+                lines => direct::run(
+                    &job,
+                    FloatSlice::F32(&packed[lines.packed_lens(cpu)[0]..]),
+                    scratch,
+                ),
+            },
             (_, None, FloatSlice::F32(packed)) => depthwise::run(&job, packed, scratch),
             _ => panic!("only the direct method takes 16-bit weights"),
         }
@@ -194,7 +216,7 @@ impl Convolution {
         match self.method {
             ConvMethod::Winograd2 => Some(Winograd::new(2, &self.filter)),
             ConvMethod::Winograd4 => Some(Winograd::new(4, &self.filter)),
-            ConvMethod::Direct | ConvMethod::Depthwise => None,
+            _ => None,
         }
     }
 }

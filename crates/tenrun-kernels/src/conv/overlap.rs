@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::simd::inlined;
 use crate::walk::volume;
 use crate::{Cpu, Window, WindowAxis};
 
@@ -24,25 +25,87 @@ pub fn overlap_add(
 ) {
     let (channels, taps) = (volume(&[groups, group_channels]), window.taps());
     window.assert_fits(image, channels, places, channels.saturating_mul(taps));
-    let [depth, height, width] = window.axes;
-    let overlap = Overlap { width, channels, group_channels, taps };
     let cost = 4 * places.len().div_ceil(window.input_pixels().max(1)) + channels;
+    for_each_overlap(
+        cpu,
+        window,
+        channels,
+        cost,
+        image,
+        inlined!(|place, tap, sums: &mut [f32]| {
+            let groups = places[place * taps * channels + tap * group_channels..]
+                .chunks(taps * group_channels);
+            for (sums, terms) in sums.chunks_exact_mut(group_channels).zip(groups) {
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            }
+        }),
+    );
+}
+
+/// [`overlap_add`] where each channel is a group. A tap's value is the place's times a weight, so no
+/// product need come first. `weights` has the channels of each tap side by side.
+///
+/// # Panics
+/// If a slice does not fit the window.
+pub fn overlap_add_depthwise(
+    cpu: &Cpu,
+    window: &Window,
+    weights: &[f32],
+    places: &[f32],
+    image: &mut [f32],
+) {
+    let channels = weights.len() / window.taps();
+    window.assert_fits(image, channels, places, channels);
+    let cost =
+        volume(&[places.len(), window.taps()]).div_ceil(window.input_pixels().max(1)) + channels;
+    for_each_overlap(
+        cpu,
+        window,
+        channels,
+        cost,
+        image,
+        inlined!(|place: usize, tap: usize, sums: &mut [f32]| {
+            let factors = places[place * channels..].iter().zip(&weights[tap * channels..]);
+            sums.iter_mut().zip(factors).for_each(|(sum, (value, weight))| *sum += value * weight);
+        }),
+    );
+}
+
+/// Zeroes `image`, and calls `add` with each place and tap that falls on a pixel, and that pixel.
+#[inline(always)]
+fn for_each_overlap(
+    cpu: &Cpu,
+    window: &Window,
+    channels: usize,
+    cost: usize,
+    image: &mut [f32],
+    add: impl Fn(usize, usize, &mut [f32]) + Sync,
+) {
+    let [depth, height, width] = window.axes;
     cpu.for_each_chunk(image, channels, cost, |mut pixel, mut pixels| {
-        pixels.fill(0.0);
         while !pixels.is_empty() {
             let (line, x) = (pixel / width.input, pixel % width.input);
             let (plane, count) =
                 (line / height.input, (width.input - x).min(pixels.len() / channels));
             let (piece, rest) = pixels.split_at_mut(count * channels);
+            piece.fill(0.0);
             for (z_tap, z) in places_over(depth, plane % depth.input) {
                 for (y_tap, y) in places_over(height, line % height.input) {
                     let source = (plane / depth.input * depth.output + z) * height.output + y;
-                    let places = &places[source * width.output * taps * channels..];
-                    overlap.add_line(
-                        places,
-                        (z_tap * height.kernel + y_tap) * width.kernel,
-                        x..x + count,
-                        piece,
+                    let first_tap = (z_tap * height.kernel + y_tap) * width.kernel;
+                    crate::vectorized!(
+                        cpu,
+                        for tap in 0..width.kernel {
+                            for place in places_of(&width, tap, x..x + count) {
+                                let sums =
+                                    &mut piece[(width.position(place, tap) - x) * channels..];
+                                add(
+                                    source * width.output + place,
+                                    first_tap + tap,
+                                    &mut sums[..channels],
+                                );
+                            }
+                        }
                     );
                 }
             }
@@ -64,30 +127,4 @@ fn places_of(axis: &WindowAxis, tap: usize, span: Range<usize>) -> Range<usize> 
         distance.div_ceil(axis.stride).min(axis.output)
     };
     first_reaching(span.start)..first_reaching(span.end)
-}
-
-struct Overlap {
-    width: WindowAxis,
-    channels: usize,
-    group_channels: usize,
-    taps: usize,
-}
-
-impl Overlap {
-    /// Adds one line of taps of one line of places to `span` of a line of pixels.
-    fn add_line(&self, places: &[f32], first_tap: usize, span: Range<usize>, pixels: &mut [f32]) {
-        let Self { width, channels, group_channels, taps } = *self;
-        for tap in 0..width.kernel {
-            for place in places_of(&width, tap, span.clone()) {
-                let mut source = place * taps * channels + (first_tap + tap) * group_channels;
-                let mut target = (width.position(place, tap) - span.start) * channels;
-                let end = target + channels;
-                while target < end {
-                    let sums = pixels[target..target + group_channels].iter_mut();
-                    sums.zip(&places[source..]).for_each(|(sum, term)| *sum += term);
-                    (source, target) = (source + taps * group_channels, target + group_channels);
-                }
-            }
-        }
-    }
 }

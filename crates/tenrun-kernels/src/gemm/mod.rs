@@ -20,12 +20,15 @@
 //! | `tile` | the inner loop, with sums in registers |
 //! | `product` | cutting a product up for the threads and the caches |
 //! | `halves` | weights that are kept in 16 bits |
+//! | `numbers` | the same product of `f64` and of integers |
 
 mod halves;
+mod numbers;
 mod product;
 mod tile;
 mod weights;
 
+pub use numbers::{Factor, multiply_numbers};
 pub(crate) use product::{Operands, Product};
 pub(crate) use tile::TILE_ROWS;
 pub(crate) use weights::{Packing, Weights};
@@ -80,8 +83,8 @@ pub fn packed_len(cpu: &Cpu, depth: usize, columns: usize) -> usize {
     Packing::new(cpu, depth, columns, depth).len()
 }
 
-/// Lays a right operand out for [`gemm`] with the same instruction set. `T` is `f32`, or `u16` for
-/// either 16-bit format.
+/// Lays a right operand out for [`gemm`] with the same instruction set. `T` is `f32`, `u16` for
+/// either 16-bit format, or a [`Factor`].
 ///
 /// # Panics
 /// If `packed` does not have [`packed_len`] values.

@@ -9,12 +9,13 @@ use std::ops::Range;
 use super::tile::{Strip, TALL_ROWS, TILE_ROWS, UNROLL};
 use super::weights::{Layout, Weights, panel_width};
 use crate::Cpu;
+use crate::caches::l2_len;
 use crate::cpu::share;
 use crate::epilogue::Sink;
 use crate::patches::RowGrid;
 
-/// Values in a block of weights: two blocks and some rows fit an L2 cache of 512 KiB.
-const BLOCK_LEN: usize = 32 * 1024;
+/// How many blocks of weights would fill the L2 cache, which must hold two of them and some rows.
+const BLOCKS_IN_CACHE: usize = 4;
 /// The most columns in a block, so that a strip's output is in the L1 cache for its activation.
 const MAX_BLOCK_COLUMNS: usize = 1024;
 /// Values that a tall strip may read and write, so that they stay in the L1 cache.
@@ -141,15 +142,16 @@ impl Product<'_> {
     /// The columns in a block of weights: whole tiles, as many as the L2 cache has room for.
     pub(super) fn block_columns(&self, cpu: &Cpu) -> usize {
         let unit = self.column_unit(cpu);
-        ((BLOCK_LEN / self.depth().max(1)).min(MAX_BLOCK_COLUMNS) / unit).max(1) * unit
+        ((l2_len() / BLOCKS_IN_CACHE / self.depth().max(1)).min(MAX_BLOCK_COLUMNS) / unit).max(1)
+            * unit
     }
 
     /// How to cut up each of `count` products.
     pub(super) fn parts(&self, cpu: &Cpu, count: usize) -> Parts {
         let (rows, unit) = (self.grid.count(), self.column_unit(cpu));
         let (row_tiles, column_units) = (rows.div_ceil(TILE_ROWS), self.columns.div_ceil(unit));
-        let tasks = cpu.task_count(self.cost().saturating_mul(count)).div_ceil(count);
-        let threads = cpu.threads();
+        let cost = self.cost().saturating_mul(count);
+        let (tasks, threads) = (cpu.task_count(cost).div_ceil(count), cpu.width(cost));
         let evenly =
             |parts: usize| if parts > threads { parts - parts % threads } else { parts.max(1) };
         let most_row_parts = row_tiles / MIN_ROW_TILES;

@@ -13,7 +13,7 @@ use std::array;
 use super::weights::{Layout, Weights};
 use crate::epilogue::Sink;
 use crate::registers::{BF16, F16, F32, Registers, Stored, Widen, dispatch_widest};
-use crate::simd::{CACHE_LINE, MAX_LANES, inlined, prefetch};
+use crate::simd::{CACHE_LINE, MAX_LANES, array_of, inlined, prefetch};
 use crate::{Cpu, FloatFormat, Isa};
 
 /// The rows in the usual tile: with two vectors each, they fill the sixteen registers of AVX2.
@@ -249,10 +249,25 @@ impl Strip<'_> {
         // SAFETY: `at` is within a run of every row. `depth` is within the panels, which are padded
         // to whole vectors.
         let mut step = inlined!(|at: usize| unsafe {
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let value = simd.splat(*left[row].add(at));
-                for (sum, panel) in sums.iter_mut().zip(panels) {
-                    *sum = simd.mul_add(value, T::load(simd, panel.add(depth)), *sum);
+            if const { ROWS == 3 && VECTORS == 4 } {
+                // AVX2 has registers for these rows' values, but not for all four vectors of weights.
+                let values: [_; ROWS] =
+                    array_of(inlined!(|row: usize| simd.splat(*left[row].add(at))));
+                for (vector, panel) in panels.into_iter().enumerate() {
+                    let weights = T::load(simd, panel.add(depth));
+                    for (sums, value) in sums.iter_mut().zip(values) {
+                        sums[vector] = simd.in_order(simd.mul_add(value, weights, sums[vector]));
+                    }
+                }
+            } else {
+                for (row, sums) in sums.iter_mut().enumerate() {
+                    let value = simd.splat(*left[row].add(at));
+                    for (sum, panel) in sums.iter_mut().zip(panels) {
+                        *sum = simd.mul_add(value, T::load(simd, panel.add(depth)), *sum);
+                        if ROWS == TALL_ROWS {
+                            *sum = simd.in_order(*sum);
+                        }
+                    }
                 }
             }
             depth += depth_step;

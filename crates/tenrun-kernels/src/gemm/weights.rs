@@ -160,7 +160,7 @@ impl Packing {
                 let target = &mut panel[top * width + start % width..];
                 let rows = Axis { len: rows, strides: [piece.strides[0] as isize, width as isize] };
                 let columns = Axis { len: end - start, strides: [piece.strides[1] as isize, 1] };
-                let copy = copier(size_of::<T>()).expect("weights have 2 or 4 bytes");
+                let copy = copier(size_of::<T>()).expect("weights have 2, 4 or 8 bytes");
                 // SAFETY: the piece is inside its slice, and these of its columns inside the panel.
                 unsafe { copy(source.as_ptr().cast(), target.as_mut_ptr().cast(), rows, columns) };
             }

@@ -10,6 +10,7 @@ use super::job::Job;
 use super::lanes::Integers;
 use super::operands::{Input, Operands, Output};
 use super::plan::{ConvPlan, Method};
+use crate::isa::Extension;
 use crate::shared_slice::SharedSlice;
 use crate::simd::portable;
 use crate::walk::volume;
@@ -27,6 +28,8 @@ impl ConvPlan {
                 Method::DepthwiseQuads
             }
             _ if is_depthwise => Method::Depthwise,
+            Isa::Portable if Extension::ByteMatrices.is_available() => Method::Octets,
+            Isa::Avx2 if Extension::AvxVnni.is_available() => Method::Quads,
             Isa::Portable if portable().has_signed_quads() => Method::Quads,
             Isa::Portable => Method::Words,
             Isa::Avx2 | Isa::Skylake => {
@@ -45,23 +48,27 @@ impl ConvPlan {
         let mut plan =
             Self { filter, method, joined_taps: filter.joined_taps(dilation), extras: 0 };
         assert_eq!(weights.len(), volume(&[filter.output_channels(), plan.depth()]));
-        assert!(!weights.is_empty());
+        assert!(!weights.is_empty() && plan.method_fits_filter());
         match method {
-            Method::Words => {}
-            Method::Quads if fit_bytes(weights) => {}
-            Method::BytePairs { .. } | Method::Quads => {
-                assert!(matches!(method, Method::BytePairs { blocks: 1 | 2 | 4 } | Method::Quads));
+            Method::Words | Method::Depthwise => {}
+            Method::DepthwiseQuads => assert!(fit_bytes(weights)),
+            Method::Quads | Method::Octets if fit_bytes(weights) => {}
+            Method::BytePairs { .. } | Method::Quads | Method::Octets => {
                 plan.extras = Packing::new(&plan).count_extras(weights, 1);
-            }
-            Method::Depthwise | Method::DepthwiseQuads => {
-                assert_eq!([filter.inputs, filter.outputs, filter.kernel[0]], [1; 3]);
-                assert!(
-                    method == Method::Depthwise
-                        || depthwise::takes_quads(&filter) && fit_bytes(weights)
-                );
             }
         }
         plan
+    }
+
+    pub(super) fn method_fits_filter(&self) -> bool {
+        let Filter { inputs, outputs, kernel, .. } = self.filter;
+        let is_depthwise = [inputs, outputs, kernel[0]] == [1; 3];
+        match self.method {
+            Method::Words | Method::Quads | Method::Octets => true,
+            Method::BytePairs { blocks } => matches!(blocks, 1 | 2 | 4),
+            Method::Depthwise => is_depthwise,
+            Method::DepthwiseQuads => is_depthwise && depthwise::takes_quads(&self.filter),
+        }
     }
 
     /// How many bytes [`ConvPlan::pack`] makes. Saturates on overflow.

@@ -124,9 +124,12 @@ pub fn range(cpu: &Cpu, values: &[f32]) -> (f32, f32) {
 pub fn look_up(cpu: &Cpu, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
     assert_eq!(input.len(), output.len());
     cpu.for_each_chunk(output, UNIT, 2 * UNIT, |first, output| {
-        for (result, &byte) in output.iter_mut().zip(&input[first * UNIT..]) {
-            *result = table[usize::from(byte)];
-        }
+        let (input, rest) = input[first * UNIT..][..output.len()].as_chunks::<BLOCK_BYTES>();
+        let (blocks, few) = output.as_chunks_mut::<BLOCK_BYTES>();
+        dispatch!(cpu, fearless_simd::Avx2 as Avx512 | Amx, simd => for (block, bytes) in blocks.iter_mut().zip(input) {
+            *block = simd.look_up(table, bytes);
+        });
+        few.iter_mut().zip(rest).for_each(|(result, &byte)| *result = table[usize::from(byte)]);
     });
 }
 
@@ -149,27 +152,58 @@ pub struct Combination {
 /// If `left` and `output` differ in length, or are not a whole number of repeats.
 pub fn combine(cpu: &Cpu, how: &Combination, left: &[u8], right: &[u8], output: &mut [u8]) {
     assert!(left.len() == output.len() && left.len().is_multiple_of(right.len()));
-    let rounding = Rounding::within(how.output, how.bounds);
-    let factors = how.inputs.map(|input| input.scale / how.output.scale);
     let repeats = right.len() < left.len();
     let unit = if repeats { right.len() } else { UNIT };
     cpu.for_each_chunk(output, unit, unit, |index, output| {
         let (len, right) =
             if repeats { (unit, right) } else { (output.len(), &right[index * unit..]) };
         let rows = output.chunks_mut(len).zip(left[index * unit..].chunks(len));
+        how.apply(cpu, &mut rows.map(|(output, left)| (Some(left), right, output)));
+    });
+}
+
+/// The two operands and the output. Without the first, the output's own bytes stand in for it.
+pub(super) type Row<'a> = (Option<&'a [u8]>, &'a [u8], &'a mut [u8]);
+
+impl Combination {
+    /// Combines some rows on this thread.
+    pub(super) fn apply(&self, cpu: &Cpu, rows: &mut dyn Iterator<Item = Row<'_>>) {
         dispatch!(cpu, simd => {
             // Copies, which the compiler knows that no store changes.
-            let (how, rounding, [a, b]) = (*how, rounding, factors);
-            let [first, second] = [centring(simd, how.inputs[0]), centring(simd, how.inputs[1])];
-            for (output, left) in rows {
-                let inputs = [&left[..output.len()], &right[..output.len()]];
-                if how.multiplies {
-                    let factor = a * how.inputs[1].scale;
-                    fill(simd, rounding, inputs, output, inlined!(|x: &[u8], y: &[u8]| first(x) * second(y) * factor));
+            let Self { multiplies, inputs, bounds, output } = *self;
+            let (rounding, [a, b]) = (Rounding::within(output, bounds), inputs.map(|it| it.scale / output.scale));
+            let ([first, second], factor) = ([centring(simd, inputs[0]), centring(simd, inputs[1])], a * inputs[1].scale);
+            for row in rows {
+                if multiplies {
+                    combine_row(simd, rounding, row, inlined!(|x: &[u8], y: &[u8]| first(x) * second(y) * factor));
                 } else {
-                    fill(simd, rounding, inputs, output, inlined!(|x: &[u8], y: &[u8]| first(x).mul_add(a, second(y) * b)));
+                    combine_row(simd, rounding, row, inlined!(|x: &[u8], y: &[u8]| first(x).mul_add(a, second(y) * b)));
                 }
             }
         });
-    });
+    }
+}
+
+#[inline(always)]
+fn combine_row<S: Integers>(
+    simd: S,
+    rounding: Rounding,
+    (left, right, output): Row<'_>,
+    steps: impl Fn(&[u8], &[u8]) -> Wide<S> + Copy,
+) {
+    if let Some(left) = left {
+        return fill(
+            simd,
+            rounding,
+            [&left[..output.len()], &right[..output.len()]],
+            output,
+            steps,
+        );
+    }
+    let (blocks, rest) = output.as_chunks_mut::<BLOCK_BYTES>();
+    for (block, right) in blocks.iter_mut().zip(right.as_chunks::<BLOCK_BYTES>().0) {
+        fill(simd, rounding, [&{ *block }, right], block, steps);
+    }
+    let (left, right) = (simd.read_block(rest).to_array(), &right[blocks.len() * BLOCK_BYTES..]);
+    fill(simd, rounding, [&left[..rest.len()], &right[..rest.len()]], rest, steps);
 }

@@ -10,6 +10,8 @@ use std::slice;
 
 use fearless_simd::prelude::*;
 
+use super::elementwise::Combination;
+use super::encoding::Encoding;
 use super::lanes::{Integers, Rounding, Sums, quarters};
 use super::operands::{Input, Operands, Output};
 use crate::shared_slice::SharedSlice;
@@ -31,6 +33,7 @@ pub(super) struct Finish<'a> {
     stride: usize,
     scales: &'a [f32],
     epilogue: Epilogue<'a>,
+    residual: Option<(&'a Combination, &'a [u8])>,
     /// What the weights' scales and the bias are multiplied by.
     factors: [f32; 2],
 }
@@ -43,12 +46,16 @@ impl<'a> Finish<'a> {
             // These have a scale for each row.
             _ => None,
         };
+        let rounded = |bytes: &'a mut [u8], encoding: Encoding| {
+            let bounds = epilogue.activation.as_clamp().filter(|_| epilogue.residual.is_none());
+            let rounding = Rounding::within(encoding, bounds.expect("only a clamp"));
+            (bytes.len(), encoding.scale, Target::Bytes(SharedSlice::new(bytes), rounding))
+        };
+        let residual =
+            if let Output::Combined(_, how, bytes) = output { Some((how, bytes)) } else { None };
         let (len, output_scale, target) = match output {
-            Output::Bytes(bytes, encoding) => {
-                let bounds = epilogue.activation.as_clamp().filter(|_| epilogue.residual.is_none());
-                let rounding = Rounding::within(encoding, bounds.expect("only a clamp"));
-                (bytes.len(), encoding.scale, Target::Bytes(SharedSlice::new(bytes), rounding))
-            }
+            Output::Bytes(bytes, encoding) => rounded(bytes, encoding),
+            Output::Combined(bytes, how, _) => rounded(bytes, how.inputs[0]),
             Output::Floats(floats) => (floats.len(), 1.0, Target::Floats(SharedSlice::new(floats))),
             Output::Sums(sums) => (sums.len(), 1.0, Target::Sums(SharedSlice::new(sums))),
         };
@@ -57,8 +64,9 @@ impl<'a> Finish<'a> {
         assert!(scales.len() == 1 || scales.len() == columns);
         assert!(epilogue.bias.is_none_or(|bias| bias.len() == columns));
         assert!(epilogue.residual.is_none_or(|residual| residual.len() == len));
+        assert!(residual.is_none_or(|(_, bytes)| bytes.len() == len));
         let factors = [input_scale.unwrap_or(1.0) / output_scale, output_scale.recip()];
-        Self { target, stride: columns, scales, epilogue, factors }
+        Self { target, stride: columns, scales, epilogue, residual, factors }
     }
 
     /// The part of the output for some panels, all of which but the last are whole.
@@ -89,7 +97,7 @@ impl<'a> Finish<'a> {
         }
     }
 
-    /// Applies the activation to a rectangle whose sums have all been [put](OutputColumns::put).
+    /// Applies the activation, or a residual of bytes, to a rectangle whose sums have all been [put](OutputColumns::put).
     ///
     /// # Safety
     /// The rectangle must exist, and be this thread's.
@@ -101,6 +109,19 @@ impl<'a> Finish<'a> {
                 Rows { input: output, output, count: rows.len(), len: columns.len(), stride };
             // SAFETY: the caller has these rows and columns of the output to itself.
             unsafe { block.apply(cpu, activation) };
+        }
+        if let (Target::Bytes(bytes, _), Some((how, residual))) = (&self.target, self.residual) {
+            let (count, len) = if columns.len() == stride {
+                (1, rows.len() * stride)
+            } else {
+                (rows.len(), columns.len())
+            };
+            let starts = (rows.start..).take(count).map(|row| row * stride + columns.start);
+            let row = |start: usize| {
+                // SAFETY: the caller has these rows and columns of the output to itself.
+                (None, &residual[start..], unsafe { bytes.part(start..start + len) })
+            };
+            how.apply(cpu, &mut starts.map(row));
         }
     }
 }

@@ -20,9 +20,14 @@ pub(super) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Calls `task` for each of `0..count`, with scratch of its own.
-    pub(super) fn for_each_task(&self, count: usize, task: &(dyn Fn(usize, &mut [u8]) + Sync)) {
-        self.cpu.run(count, &|index, thread| {
+    /// Calls `task` for each of `0..count`, with scratch of its own. `cost` is that of them all.
+    pub(super) fn for_each_task(
+        &self,
+        cost: usize,
+        count: usize,
+        task: &(dyn Fn(usize, &mut [u8]) + Sync),
+    ) {
+        self.cpu.run(cost, count, &|index, thread| {
             // SAFETY: no two tasks that run at once have the same thread index.
             task(index, unsafe { self.scratch.part(thread * self.room..(thread + 1) * self.room) });
         });

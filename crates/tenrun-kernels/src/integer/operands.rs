@@ -1,5 +1,6 @@
 //! What a quantized convolution reads and writes.
 
+use super::elementwise::Combination;
 use super::encoding::Encoding;
 use crate::{Epilogue, Window};
 
@@ -19,6 +20,9 @@ pub enum Input<'a> {
 pub enum Output<'a> {
     /// For an input of bytes, and an epilogue with no residual and no activation but a clamp.
     Bytes(&'a mut [u8], Encoding),
+    /// The same, with the encoding of the combination's first operand. The bytes are then combined
+    /// with as many others, while they are in the cache.
+    Combined(&'a mut [u8], &'a Combination, &'a [u8]),
     /// For any input and epilogue.
     Floats(&'a mut [f32]),
     /// For an input of bytes: the sums alone, with no scale or epilogue.

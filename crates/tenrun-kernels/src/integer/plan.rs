@@ -18,6 +18,8 @@ pub enum Method {
     /// Four `u8 × i8` products are summed in 32 bits, by VNNI, AMX or ARM's dot products. What a
     /// weight has beyond an `i8` is packed and multiplied separately.
     Quads,
+    /// The same, two blocks at a time, for ARM's i8mm.
+    Octets,
     /// For 8-bit levels in groups of one input and one output channel, with up to two spatial axes.
     Depthwise,
     /// The same for 3×3 weights that fit an `i8`: VNNI multiplies a column of three taps at once.
@@ -50,7 +52,33 @@ pub struct ConvPlan {
     pub(super) extras: usize,
 }
 
+const METHODS: [Method; 8] = [
+    Method::Words,
+    Method::BytePairs { blocks: 1 },
+    Method::BytePairs { blocks: 2 },
+    Method::BytePairs { blocks: 4 },
+    Method::Quads,
+    Method::Octets,
+    Method::Depthwise,
+    Method::DepthwiseQuads,
+];
+
 impl ConvPlan {
+    /// What the weights' values have decided, to be kept beside the packed ones.
+    pub fn choices(&self) -> [u64; 2] {
+        let method = METHODS.iter().take_while(|&&method| method != self.method).count();
+        [method as u64, self.extras as u64]
+    }
+
+    /// The plan that had these [`choices`](Self::choices), if one can have.
+    pub fn with_choices(filter: Filter, dilation: usize, choices: &[u64]) -> Option<Self> {
+        let &[method, extras] = choices else { return None };
+        let (method, extras) =
+            (*METHODS.get(method as usize)?, u32::try_from(extras).ok()? as usize);
+        let plan = Self { filter, method, joined_taps: filter.joined_taps(dilation), extras };
+        plan.method_fits_filter().then_some(plan)
+    }
+
     /// The products in each sum.
     pub(super) fn depth(&self) -> usize {
         self.filter.taps().saturating_mul(self.filter.inputs)

@@ -1,6 +1,6 @@
 //! Maximum and average pooling of bytes.
 //!
-//! Vectors run along the channels. A maximum is taken of the bytes themselves, 64 at a time, since
+//! Vectors run along the channels, 64 at a time. A maximum is taken of the bytes themselves, since
 //! levels are in the same order as their real numbers. An average is an exact sum, rounded once.
 
 use fearless_simd::prelude::*;
@@ -9,8 +9,8 @@ use fearless_simd::u8x64;
 use super::encoding::Encoding;
 use super::lanes::{BLOCK_BYTES, Integers, Rounding, Sums, quarters};
 use crate::pooling::Pixel;
-use crate::simd::{dispatch, inlined};
-use crate::wide::{WIDE, Wide};
+use crate::simd::{array_of, dispatch, inlined, unrolled};
+use crate::wide::Wide;
 use crate::{Cpu, Pooling, Window};
 
 /// Pools each of the `channels` of `input` by itself. A maximum keeps the input's encoding, and an
@@ -37,9 +37,10 @@ pub fn pool(
                 keep_greatest(simd, &pixel, from.flip(), output);
                 continue;
             };
-            for (channel, output) in (0..).step_by(WIDE).zip(output.chunks_mut(WIDE)) {
-                let mean = sum(simd, &pixel, channel, from) / divisor;
-                simd.write_bytes(output, quarters(simd.round_to_bytes([mean * factor; 4], rounding))[0]);
+            for (channel, output) in (0..).step_by(BLOCK_BYTES).zip(output.chunks_mut(BLOCK_BYTES)) {
+                let sums = sums(simd, &pixel, channel, from);
+                let means = array_of(inlined!(|at: usize| sums[at].to_float::<Wide<_>>() / divisor * factor));
+                simd.write_block(output, simd.round_to_bytes(means, rounding));
             }
         });
     });
@@ -55,10 +56,22 @@ fn keep_greatest<S: Integers>(simd: S, pixel: &Pixel<'_, u8>, flip: u8, output: 
     }
 }
 
+/// The sums of 64 channels, less the zero point.
 #[inline(always)]
-fn sum<S: Integers>(simd: S, pixel: &Pixel<'_, u8>, channel: usize, from: Encoding) -> Wide<S> {
-    let (mut sums, zero) = (Sums::splat(simd, 0), i32::from(from.zero()));
-    let include = inlined!(|bytes: &[u8]| sums += simd.read_levels(bytes, from) - zero);
-    pixel.for_each_tap(channel, include);
-    sums.to_float()
+fn sums<S: Integers>(
+    simd: S,
+    pixel: &Pixel<'_, u8>,
+    channel: usize,
+    from: Encoding,
+) -> [Sums<S>; 4] {
+    let (mut sums, mut count) = ([Sums::splat(simd, 0); 4], 0i32);
+    pixel.for_each_tap(
+        channel,
+        inlined!(|bytes: &[u8]| {
+            let levels = quarters(simd.read_block(bytes) ^ from.flip());
+            unrolled::<4>(inlined!(|at: usize| sums[at] += simd.widen_to_sums(levels[at])));
+            count = count.wrapping_add(1);
+        }),
+    );
+    array_of(inlined!(|at: usize| sums[at] - count.wrapping_mul(from.zero().into())))
 }

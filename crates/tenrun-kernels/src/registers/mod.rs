@@ -48,6 +48,12 @@ pub(crate) trait Registers: Copy {
 
     fn at_most(self, value: Self::Vector, bound: f32) -> Self::Vector;
 
+    /// Keeps the compiler from moving work across this point, where that would spill registers.
+    #[inline(always)]
+    fn in_order(self, vector: Self::Vector) -> Self::Vector {
+        vector
+    }
+
     /// The sum of all lanes.
     fn total(self, vector: Self::Vector) -> f32;
 
@@ -94,6 +100,11 @@ impl<S: Lanes> Registers for S {
     #[inline(always)]
     fn at_most(self, value: S::f32s, bound: f32) -> S::f32s {
         Lanes::at_most(self, value, bound)
+    }
+
+    #[inline(always)]
+    fn in_order(self, vector: S::f32s) -> S::f32s {
+        Lanes::in_order(self, vector)
     }
 
     #[inline(always)]

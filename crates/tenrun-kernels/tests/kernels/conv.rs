@@ -69,27 +69,9 @@ pub fn input_for(window: &Window, channels: usize) -> Vec<f32> {
     noise(window.axes.iter().fold(window.batch * channels, |len, axis| len * axis.input), 1)
 }
 
-fn check_convolution(
-    method: ConvMethod,
-    [groups, inputs, outputs]: [usize; 3],
-    window: &Window,
-    extras: Extras,
-) {
-    let input = input_for(window, groups * inputs);
-    check_convolution_of(&input, method, [groups, inputs, outputs], window, extras);
-}
-
-fn check_convolution_of(
-    input: &[f32],
-    method: ConvMethod,
-    [groups, inputs, outputs]: [usize; 3],
-    window: &Window,
-    extras: Extras,
-) {
-    let filter = Filter { groups, inputs, outputs, kernel: window.axes.map(|axis| axis.kernel) };
-    let depth = filter.kernel.iter().product::<usize>() * inputs;
-    let weights = noise(groups * outputs * depth, 2);
-    let mut sums = Vec::new();
+pub fn naive_sums(filter: &Filter, window: &Window, input: &[f32], weights: &[f32]) -> Vec<f64> {
+    let Filter { groups, inputs, outputs, kernel } = *filter;
+    let (depth, mut sums) = (kernel.iter().product::<usize>() * inputs, Vec::new());
     for taps in taps(window) {
         sums.extend((0..groups * outputs).map(|output| {
             let mut sum = 0.0;
@@ -102,6 +84,30 @@ fn check_convolution_of(
             sum
         }));
     }
+    sums
+}
+
+fn check_convolution(
+    method: ConvMethod,
+    [groups, inputs, outputs]: [usize; 3],
+    window: &Window,
+    extras: Extras,
+) {
+    let input = input_for(window, groups * inputs);
+    check_convolution_of(&input, method, [groups, inputs, outputs], window, extras);
+}
+
+pub fn check_convolution_of(
+    input: &[f32],
+    method: ConvMethod,
+    [groups, inputs, outputs]: [usize; 3],
+    window: &Window,
+    extras: Extras,
+) {
+    let filter = Filter { groups, inputs, outputs, kernel: window.axes.map(|axis| axis.kernel) };
+    let depth = filter.kernel.iter().product::<usize>() * inputs;
+    let weights = noise(groups * outputs * depth, 2);
+    let sums = naive_sums(&filter, window, input, &weights);
     let convolution = Convolution { filter, method };
     extras.apply(&sums, groups * outputs, |epilogue, expected| {
         // Where an outlier makes a result huge, its error is relative.
@@ -135,6 +141,12 @@ fn check_convolution_of(
     });
 }
 
+/// An axis that is padded to keep its length.
+pub fn same_size(len: usize, kernel: usize, dilation: usize) -> WindowAxis {
+    let padding = (kernel - 1) * dilation / 2;
+    WindowAxis { input: len, output: len, kernel, stride: 1, dilation, padding }
+}
+
 pub fn three_by_three(batch: usize, outputs: [usize; 2], padding: usize) -> Window {
     let [height, width] = outputs.map(|output| WindowAxis {
         input: output + 2 - 2 * padding,
@@ -161,6 +173,16 @@ proptest! {
     #[test]
     fn depthwise_convolution_matches(window in windows(), groups in 1..40_usize, outputs in 1..3_usize, extras in extras()) {
         check_convolution(ConvMethod::Depthwise, [groups, 1, outputs], &window, extras);
+    }
+
+    #[test]
+    fn dilated_depthwise_convolution_matches(
+        sides in [1..24_usize, 1..40_usize], kernel in sample::select(&[3, 5][..]), dilation in 2..5_usize,
+        groups in 1..40_usize, extras in extras(),
+    ) {
+        let [height, width] = sides.map(|side| same_size(side, kernel, dilation));
+        let window = Window { batch: 2, axes: [WindowAxis::UNIT, height, width] };
+        check_convolution(ConvMethod::Depthwise, [groups, 1, 1], &window, extras);
     }
 
     #[test]

@@ -40,7 +40,7 @@ fn product([left, right]: [Matrix<'_>; 2]) -> Vec<f64> {
 }
 
 /// Rows, depth and columns.
-fn sizes() -> impl Strategy<Value = [usize; 3]> {
+pub fn sizes() -> impl Strategy<Value = [usize; 3]> {
     let size = || prop_oneof![4 => 0..20_usize, 2 => 20..140_usize, 1 => sample::select(&[1, 32, 64, 1100][..])];
     [size(), size(), size()].prop_filter("too large", |[m, k, n]| m * k.max(&8) * n < 1_000_000)
 }

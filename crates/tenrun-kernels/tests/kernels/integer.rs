@@ -139,6 +139,21 @@ impl Case {
             self.run(cpu, input, &scales, epilogue, Output::Bytes(output, to))
         });
 
+        let how = Combination {
+            multiplies: false,
+            inputs: [to, from],
+            bounds: (-2.0, 9.0),
+            output: from,
+        };
+        let others = self::bytes(sums.len(), 6, from);
+        check(&vec![0.0; sums.len()], 0.0, |cpu| {
+            let [mut own, mut apart, mut together] = [0x55; 3].map(|stale| vec![stale; sums.len()]);
+            self.run(cpu, input, &scales, epilogue, Output::Bytes(&mut own, to));
+            integer::combine(cpu, &how, &own, &others, &mut apart);
+            self.run(cpu, input, &scales, epilogue, Output::Combined(&mut together, &how, &others));
+            together.iter().zip(apart).map(|(&it, apart)| f32::from(it ^ apart)).collect()
+        });
+
         let epilogue = Epilogue { residual: Some(&residual), activation: Unary::Tanh, ..epilogue };
         let bent: Vec<_> =
             (0..sums.len()).map(|at| (real(at) + f64::from(residual[at])).tanh()).collect();
@@ -159,6 +174,7 @@ fn methods() -> impl Strategy<Value = Method> {
         &[
             Method::Words,
             Method::Quads,
+            Method::Octets,
             Method::BytePairs { blocks: 1 },
             Method::BytePairs { blocks: 2 },
             Method::BytePairs { blocks: 4 },
@@ -302,7 +318,7 @@ proptest! {
     }
 
     #[test]
-    fn pools_are_rounded_once(window in windows(), channels in 1..40_usize, from in encodings(), to in encodings()) {
+    fn pools_are_rounded_once(window in windows(), channels in prop_oneof![3 => 1..40_usize, 1 => 64..140_usize], from in encodings(), to in encodings()) {
         let input = bytes(pixels(&window) * channels, 1, from);
         let (reals, mut greatest, mut means) = (reals(&input, from), Vec::new(), Vec::new());
         for (taps, channel) in taps(&window).flat_map(|taps| (0..channels).map(move |at| (taps.clone(), at))) {

@@ -1,6 +1,7 @@
 //! Each kernel against a naive version, at every instruction set that this CPU has.
 
 mod attention;
+mod bf16;
 mod binary;
 mod blocked;
 mod conv;
@@ -10,6 +11,9 @@ mod gemm;
 mod guard_pages;
 mod halves;
 mod integer;
+mod lines;
+mod numbers;
+mod overlap;
 mod packing;
 mod rows;
 mod separable;

@@ -29,7 +29,7 @@ pub fn unravel(mut flat: usize, shape: &[usize]) -> Vec<usize> {
 
 /// What `compute` gives with each instruction set, having checked that threads change no bit.
 pub fn at_every_level(compute: impl Fn(&Cpu) -> Vec<f32>) -> Vec<(Isa, Vec<f32>)> {
-    static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| ThreadPool::new(3));
+    static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| ThreadPool::oversubscribed(3));
     let at_level = |&isa: &Isa| {
         let alone = compute(&Cpu::serial().with_isa(isa));
         let shared = compute(&Cpu::new(&POOL).with_isa(isa));

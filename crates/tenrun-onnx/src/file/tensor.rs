@@ -54,7 +54,8 @@ impl<'a> Store<'a> {
                 unpack(&bytes.to_vec()?, dtype, &shape)
             });
         }
-        Constant::stored(dtype, shape, bytes.position(), move |at, to| Ok(bytes.read_at(at, to)?))
+        let place = (bytes.position(), bytes.stamp());
+        Constant::stored(dtype, shape, place, move |at, to| Ok(bytes.read_at(at, to)?))
     }
 
     /// The raw or packed floating-point data, which decoding has left in the file.

@@ -96,7 +96,7 @@ fn selu(node: &Node, default_alpha: f32, default_gamma: f32) -> Result<Value> {
 fn shrink(node: &Node) -> Result<Value> {
     let (bias, lambda) = (node.get_or("bias", 0f32)?, node.get_or("lambd", 0.5f32)?);
     let input = node.input(0)?;
-    let x = node.cast(input, DType::F64)?;
+    let x = if node.dtype(input) == DType::F32 { input } else { node.cast(input, DType::F64)? };
     let above = node.select(node.binary(Compare::Greater, x, lambda)?, node.sub(x, bias)?, 0)?;
     let shrunk = node.select(node.binary(Compare::Less, x, -lambda)?, node.add(x, bias)?, above)?;
     node.cast_like(shrunk, input)

@@ -1,6 +1,7 @@
-use tenrun_kernels::Binary as Kernel;
+use tenrun_kernels::{Binary as Kernel, Cpu};
 use tenrun_tensor::Complex64;
 
+use super::integers;
 use crate::support::*;
 
 named_enum! {
@@ -63,54 +64,37 @@ impl Binary {
         })
     }
 
-    fn real(self, a: f64, b: f64) -> f64 {
+    fn logic(self, pair: Pair<bool, bool>) {
         match self {
-            Self::Add => a + b,
-            Self::Sub => a - b,
-            Self::Mul => a * b,
-            Self::Div | Self::FloorDiv => a / b,
-            Self::Mod if a % b == 0.0 => 0f64.copysign(b),
-            Self::Mod if (a % b < 0.0) != (b < 0.0) => a % b + b,
-            Self::Rem | Self::Mod => a % b,
-            Self::Pow => a.powf(b),
-            Self::Min => a.lesser(b),
-            Self::Max => a.greater(b),
-            Self::SquaredDifference => (a - b) * (a - b),
-            Self::PRelu => {
-                if a < 0.0 {
-                    a * b
-                } else {
-                    a
-                }
-            }
-            Self::Atan2 => a.atan2(b),
-            Self::And | Self::Or | Self::Xor | Self::ShiftLeft | Self::ShiftRight => f64::NAN,
+            Self::And | Self::Min => pair.zip(1, |a, b| a & b),
+            Self::Or | Self::Max => pair.zip(1, |a, b| a | b),
+            _ => pair.zip(1, |a, b| a ^ b),
         }
     }
 
-    fn integer(self, a: i128, b: i128) -> i128 {
-        let shift = || u32::try_from(b).unwrap_or(u32::MAX);
-        let signs_differ = || a % b != 0 && (a < 0) != (b < 0);
-        match self {
-            Self::Add => a + b,
-            Self::Sub => a - b,
-            Self::Mul => a.wrapping_mul(b),
-            Self::Div => a / b,
-            Self::FloorDiv => a / b - i128::from(signs_differ()),
-            Self::Mod if signs_differ() => a % b + b,
-            Self::Rem | Self::Mod => a % b,
-            Self::Pow => integer_power(a, b),
-            Self::Min => a.min(b),
-            Self::Max => a.max(b),
-            Self::SquaredDifference => (a - b).wrapping_mul(a - b),
-            Self::PRelu if a < 0 => a.wrapping_mul(b),
-            Self::PRelu | Self::Atan2 => a,
-            Self::And => a & b,
-            Self::Or => a | b,
-            Self::Xor => a ^ b,
-            Self::ShiftLeft => a.unbounded_shl(shift()),
-            Self::ShiftRight => a.unbounded_shr(shift()),
-        }
+    fn floats(self, cpu: &Cpu, inputs: &[&Tensor], output: &mut Tensor) -> Result<()> {
+        /// The time of a call to the C library, in additions.
+        const SLOW: usize = 64;
+        match_types!(output.dtype(), [f32, f64], T => with_pair(cpu, inputs, output, |pair: Pair<T, T>| match self {
+            Self::Add => pair.zip(1, |a, b| a + b),
+            Self::Sub => pair.zip(1, |a, b| a - b),
+            Self::Mul => pair.zip(1, |a, b| a * b),
+            Self::Div => pair.zip(4, |a, b| a / b),
+            // The quotient is rounded first, as it is in the reference runtimes.
+            Self::FloorDiv => pair.zip(4, |a, b| (a / b).floor()),
+            Self::Rem => pair.zip(SLOW, |a, b| a % b),
+            Self::Mod => pair.zip(SLOW, |a, b| match a % b {
+                0.0 => T::copysign(0.0, b),
+                remainder if (remainder < 0.0) != (b < 0.0) => remainder + b,
+                remainder => remainder,
+            }),
+            Self::Pow => pair.zip(SLOW, T::powf),
+            Self::Min => pair.zip(1, T::lesser),
+            Self::Max => pair.zip(1, T::greater),
+            Self::SquaredDifference => pair.zip(1, |a, b| (a - b) * (a - b)),
+            Self::PRelu => pair.zip(1, |a, b| if a < 0.0 { a * b } else { a }),
+            _ => pair.zip(SLOW, |a, b| T::from_f64(a.to_f64().atan2(b.to_f64()))),
+        }), _ => Err(unsupported!("{} is not supported here", output.dtype())))
     }
 
     fn complex(self, a: &Complex64, b: &Complex64) -> Complex64 {
@@ -121,37 +105,6 @@ impl Binary {
             _ => a / b,
         }
     }
-
-    fn combine<T: Real>(self, left: &Tensor, right: &Tensor, output: &mut Tensor) -> Result<()> {
-        if T::DTYPE.is_float() {
-            return zip_broadcast(left, right, output, |a: &T, b| {
-                let result = T::from_f64(self.real(a.to_f64(), b.to_f64()));
-                // The quotient is rounded to `T` first, as it is in the reference runtimes.
-                if self == Self::FloorDiv { T::from_f64(result.to_f64().floor()) } else { result }
-            });
-        }
-        let divides = matches!(self, Self::Div | Self::FloorDiv | Self::Rem | Self::Mod);
-        for divisors in right.as_slice()?.chunks(1024).take_while(|_| divides) {
-            pace(divisors.len())?;
-            ensure!(!divisors.contains(&T::default()), "integer division by zero");
-        }
-        zip_broadcast(left, right, output, |a: &T, b| {
-            T::from_i128(self.integer(a.to_i128(), b.to_i128()))
-        })
-    }
-}
-
-/// A negative power is the real one, rounded towards zero.
-fn integer_power(base: i128, exponent: i128) -> i128 {
-    if exponent < 0 && base.abs() != 1 {
-        return 0;
-    }
-    let (mut result, mut square, mut bits) = (1i128, base, exponent.unsigned_abs());
-    while bits > 0 {
-        result = result.wrapping_mul(if bits & 1 == 1 { square } else { 1 });
-        (square, bits) = (square.wrapping_mul(square), bits >> 1);
-    }
-    result
 }
 
 impl Operator for Binary {
@@ -186,10 +139,13 @@ impl Operator for Binary {
                 Ok(())
             }
             (DType::F32, Some(kernel)) => run_kernel(kernel, Some(left), right, output, context),
-            (DType::Bool, _) => self.combine::<bool>(left, right, output),
+            (DType::F32 | DType::F64, _) => self.floats(&context.cpu(), inputs, output),
+            (DType::Bool, _) => with_pair(&context.cpu(), inputs, output, |pair| self.logic(pair)),
             (DType::Complex128, _) => zip_broadcast(left, right, output, |a, b| self.complex(a, b)),
-            (dtype, _) => match_number!(dtype, T => self.combine::<T>(left, right, output),
-                _ => widened(self, inputs, outputs, context)),
+            (dtype, _) if integers::has_loops(dtype) => {
+                integers::binary(&context.cpu(), *self, inputs, output)
+            }
+            _ => widened(self, inputs, outputs, context),
         }
     }
 
@@ -219,11 +175,8 @@ fn run_kernel(
     output: &mut Tensor,
     context: &Context,
 ) -> Result<()> {
-    fn operand(tensor: &Tensor) -> Result<(&[f32], &[usize])> {
-        Ok((tensor.as_slice()?, tensor.shape()))
-    }
     let (left, right, shape) =
-        (left.map(operand).transpose()?, operand(right)?, output.shape().clone());
+        (left.map(shaped).transpose()?, shaped(right)?, output.shape().clone());
     tenrun_kernels::binary(&context.cpu(), kernel, left, right, output.as_mut_slice()?, &shape);
     Ok(())
 }

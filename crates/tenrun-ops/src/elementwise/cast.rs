@@ -15,8 +15,13 @@ impl Operator for Cast {
 
     keeps_apart!(elements);
 
-    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        Ok(inputs[0].cast_into(&mut outputs[0])?)
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        convert(&context.cpu(), inputs[0], &mut outputs[0])
     }
 }
 
@@ -38,7 +43,12 @@ impl Operator for Adapt {
         false
     }
 
-    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        Ok(inputs[0].cast_into(&mut outputs[0])?)
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        convert(&context.cpu(), inputs[0], &mut outputs[0])
     }
 }

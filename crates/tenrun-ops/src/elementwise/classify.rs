@@ -30,17 +30,19 @@ impl Operator for Classify {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let test = |x: f64| match self {
-            Self::IsNan => x.is_nan(),
-            Self::IsInfinite => x.is_infinite(),
-            Self::IsFinite => x.is_finite(),
-        };
-        match_number!(inputs[0].dtype(), T => {
-            let x = inputs[0].as_slice::<T>()?;
-            Ok(in_pieces(outputs[0].as_mut_slice()?, |first, piece| {
-                piece.iter_mut().zip(&x[first..]).for_each(|(y, x)| *y = test(x.to_f64()));
-            })?)
-        }, _ => widened(self, inputs, outputs, context))
+        match_types!(inputs[0].dtype(), [f32, f64], T => {
+            let (cpu, x, y) = (&context.cpu(), inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
+            match self {
+                Self::IsNan => map_elements(cpu, 1, x, y, T::is_nan),
+                Self::IsInfinite => map_elements(cpu, 1, x, y, T::is_infinite),
+                Self::IsFinite => map_elements(cpu, 1, x, y, T::is_finite),
+            }
+            Ok(())
+        }, _ => if inputs[0].dtype().is_float() {
+            widened(self, inputs, outputs, context)
+        } else {
+            Ok(in_pieces(outputs[0].as_mut_slice()?, |_, piece| piece.fill(*self == Self::IsFinite))?)
+        })
     }
 }
 

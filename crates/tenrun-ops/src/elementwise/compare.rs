@@ -43,17 +43,16 @@ impl Compare {
         Ok(())
     }
 
-    fn apply<T: Element + PartialOrd>(self, a: &Tensor, b: &Tensor, y: &mut Tensor) -> Result<()> {
-        // One-hot encodings compare large tensors for equality.
-        if const { size_of::<T>() == 4 } && self == Self::Equal {
-            return zip_broadcast(a, b, y, |a: &T, b| a == b);
+    fn apply<T: Real>(self, mut pair: Pair<T, bool>) {
+        if matches!(self, Self::Greater | Self::GreaterOrEqual) {
+            pair.operands.reverse();
         }
-        // Flags in place of a match keep the loop free of branches, so that it vectorizes.
-        let (less, equal, greater) = self.outcomes();
-        let negate = self == Self::NotEqual;
-        zip_broadcast(a, b, y, move |a: &T, b| {
-            negate ^ (less & (a < b) | equal & (a == b) | greater & (a > b))
-        })
+        match self {
+            Self::Equal => pair.zip(1, |a, b| a == b),
+            Self::NotEqual => pair.zip(1, |a, b| a != b),
+            Self::Less | Self::Greater => pair.zip(1, |a, b| a < b),
+            Self::LessOrEqual | Self::GreaterOrEqual => pair.zip(1, |a, b| a <= b),
+        }
     }
 }
 
@@ -87,7 +86,8 @@ impl Operator for Compare {
             DType::Complex128 => {
                 zip_broadcast(a, b, y, |a: &Complex64, b| (a == b) == (*self == Self::Equal))
             }
-            dtype => match_number!(dtype, T => self.apply::<T>(a, b, y),
+            dtype => match_types!(dtype, [f32, f64, i8, u8, i32, i64, u64],
+                T => with_pair(&context.cpu(), inputs, y, |pair| self.apply::<T>(pair)),
                 _ => widened(self, inputs, outputs, context)),
         }
     }

@@ -5,6 +5,8 @@ mod cast;
 mod classify;
 mod compare;
 mod float8;
+pub(crate) mod formulas;
+mod integers;
 mod program;
 mod select;
 mod unary;

@@ -1,7 +1,8 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use tenrun_kernels::Unary as Kernel;
+use tenrun_kernels::{Cpu, Unary as Kernel};
 
+use super::{formulas, integers};
 use crate::support::*;
 
 named_enum! {
@@ -107,7 +108,7 @@ impl Unary {
             Self::Sinh => x.sinh(),
             Self::Cosh => x.cosh(),
             Self::Tanh => x.tanh(),
-            Self::Asinh => x.asinh(),
+            Self::Asinh => libm::asinh(x),
             Self::Acosh => x.acosh(),
             Self::Atanh => x.atanh(),
             Self::Not => f64::from(x == 0.0),
@@ -130,28 +131,58 @@ impl Unary {
         }
     }
 
-    /// The exact function of an integer; `None` where it goes through [`real`](Self::real).
-    fn integer(self, x: i128) -> Option<i128> {
-        Some(match self {
-            Self::Identity | Self::Floor | Self::Ceil | Self::Round => x,
-            Self::Abs => x.abs(),
-            Self::Neg => -x,
-            Self::Sign => x.signum(),
-            Self::Square => x.wrapping_mul(x),
-            Self::Not => !x,
-            Self::Relu => x.max(0),
-            Self::Clamp { min, max } => x.max(min as i128).min(max as i128),
-            _ => return None,
-        })
+    /// Applies [`real`](Self::real) to one element after another.
+    pub(super) fn map_slowly<T: Real>(self, cpu: &Cpu, input: &[T], output: &mut [T]) {
+        /// The time of a call to the C library, in additions.
+        const SLOW: usize = 64;
+        for_each_part(cpu, SLOW, output, &|first, part| {
+            part.iter_mut()
+                .zip(&input[first..])
+                .for_each(|(y, x)| *y = T::from_f64(self.real(x.to_f64())));
+        });
     }
 
-    fn map<T: Real>(self, input: &[T], output: &mut [T]) -> Result<()> {
-        Ok(in_pieces(output, |first, piece| {
-            for (y, x) in piece.iter_mut().zip(&input[first..]) {
-                let exact = T::DTYPE.is_integer().then(|| self.integer(x.to_i128())).flatten();
-                *y = exact.map_or_else(|| T::from_f64(self.real(x.to_f64())), T::from_i128);
+    /// For those that have no kernel.
+    fn map_floats(self, cpu: &Cpu, x: &[f32], y: &mut [f32]) {
+        match self {
+            Self::Sign => map_elements(cpu, 1, x, y, |x| if x == 0.0 { 0.0 } else { x.signum() }),
+            Self::Round => map_elements(cpu, 1, x, y, f32::round_ties_even),
+            Self::Expm1 => map_elements(
+                cpu,
+                16,
+                x,
+                y,
+                inlined!(|x: f32| formulas::exp_minus_one(x.into()) as f32),
+            ),
+            Self::Asin => map_elements(cpu, 8, x, y, formulas::asin),
+            Self::Acos => map_elements(cpu, 8, x, y, formulas::acos),
+            Self::Atan => map_elements(cpu, 8, x, y, formulas::atan),
+            _ => self.map_slowly(cpu, x, y),
+        }
+    }
+
+    fn map_doubles(self, cpu: &Cpu, x: &[f64], y: &mut [f64]) {
+        let mut clamp =
+            |min: f64, max: f64| map_elements(cpu, 1, x, y, move |x| x.greater(min).lesser(max));
+        match self {
+            Self::Relu => clamp(0.0, f64::INFINITY),
+            Self::Clamp { min, max } => clamp(min.into(), max.into()),
+            Self::Abs => map_elements(cpu, 1, x, y, f64::abs),
+            Self::Neg => map_elements(cpu, 1, x, y, |x| -x),
+            Self::Sign => map_elements(cpu, 1, x, y, |x| if x == 0.0 { 0.0 } else { x.signum() }),
+            Self::Square => map_elements(cpu, 1, x, y, |x| x * x),
+            Self::Sqrt => map_elements(cpu, 4, x, y, f64::sqrt),
+            Self::Reciprocal => map_elements(cpu, 4, x, y, f64::recip),
+            Self::Floor => map_elements(cpu, 1, x, y, f64::floor),
+            Self::Ceil => map_elements(cpu, 1, x, y, f64::ceil),
+            Self::Round => map_elements(cpu, 1, x, y, f64::round_ties_even),
+            Self::Exp => map_elements(cpu, 16, x, y, formulas::exp),
+            Self::Tanh => map_elements(cpu, 16, x, y, formulas::tanh),
+            Self::Sigmoid => {
+                map_elements(cpu, 16, x, y, inlined!(|x: f64| (1.0 + formulas::exp(-x)).recip()))
             }
-        })?)
+            _ => self.map_slowly(cpu, x, y),
+        }
     }
 }
 
@@ -183,21 +214,18 @@ impl Operator for Unary {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let (x, y) = (inputs[0], &mut outputs[0]);
+        let (cpu, x, y) = (&context.cpu(), inputs[0], &mut outputs[0]);
         match (x.dtype(), self.kernel()) {
             (DType::F32, Some(kernel)) => {
-                tenrun_kernels::unary(
-                    &context.cpu(),
-                    kernel,
-                    Some(x.as_slice()?),
-                    y.as_mut_slice()?,
-                );
+                tenrun_kernels::unary(cpu, kernel, Some(x.as_slice()?), y.as_mut_slice()?)
             }
-            (DType::Bool, _) => self.map::<bool>(x.as_slice()?, y.as_mut_slice()?)?,
-            (dtype, _) => {
-                match_number!(dtype, T => self.map::<T>(x.as_slice()?, y.as_mut_slice()?)?,
-                _ => widened(self, inputs, outputs, context)?)
+            (DType::F32, None) => self.map_floats(cpu, x.as_slice()?, y.as_mut_slice()?),
+            (DType::F64, _) => self.map_doubles(cpu, x.as_slice()?, y.as_mut_slice()?),
+            (DType::Bool, _) => {
+                map_elements(cpu, 1, x.as_slice()?, y.as_mut_slice()?, |x: bool| !x)
             }
+            (dtype, _) if integers::has_loops(dtype) => integers::unary(cpu, *self, x, y)?,
+            _ => widened(self, inputs, outputs, context)?,
         }
         Ok(())
     }

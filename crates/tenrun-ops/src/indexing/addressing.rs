@@ -2,8 +2,52 @@
 
 use crate::support::*;
 
-/// Is told of each run of picked elements: `(in the tensor, among the picked, length)`.
-pub(super) type Visit<'a> = dyn FnMut(usize, usize, usize) -> Result<()> + 'a;
+/// How many picks are worked out before they are visited.
+const BATCH: usize = 256;
+
+/// Some runs of picked elements, which follow each other among the picked.
+pub(super) struct Picked<'a> {
+    /// Where each starts in the tensor.
+    pub starts: &'a [usize],
+    /// Where the first starts among the picked.
+    pub first: usize,
+    /// The elements in each.
+    pub len: usize,
+}
+
+impl Picked<'_> {
+    /// Each run's start in the tensor, and among the picked.
+    pub fn runs(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.starts.iter().enumerate().map(|(run, &start)| (start, self.first + run * self.len))
+    }
+}
+
+pub(super) type Visit<'a> = dyn FnMut(Picked) -> Result<()> + 'a;
+
+/// Copies the runs that `plan` visits from the tensor to the picked, or else the other way.
+pub(super) fn copy_picked(
+    is_gathering: bool,
+    source: &Tensor,
+    target: &mut Tensor,
+    plan: &dyn Fn(&mut Visit) -> Result<()>,
+) -> Result<()> {
+    let ends = |(own, picked)| if is_gathering { (own, picked) } else { (picked, own) };
+    match_width!(source.dtype(), T => {
+        let source = bits::<T>(source)?;
+        write_bits(target, |target: &mut [T]| plan(&mut |picked| {
+            let mut runs = picked.runs().map(ends);
+            if picked.len == 1 {
+                runs.for_each(|(from, to)| target[to] = source[from]);
+                return Ok(());
+            }
+            Ok(runs.try_for_each(|(from, to)| in_pieces(&mut target[to..to + picked.len], |first, piece| {
+                piece.copy_from_slice(&source[from + first..][..piece.len()]);
+            }))?)
+        }))?
+    }, _ => copy_runs(source, target, |copy| {
+        plan(&mut |picked| picked.runs().map(ends).try_for_each(|(from, to)| copy(from, to, picked.len)))
+    }))
+}
 
 /// What the tuples along the last axis of `indices` pick, after `batch_axes` shared axes.
 pub(super) fn picked_slices(x: &Fact, indices: &Fact, batch_axes: usize) -> Result<Fact> {
@@ -30,12 +74,18 @@ pub(super) fn visit_slices(
     let indexed = batch_axes..batch_axes + depth;
     let AxisSplit { outer: batches, inner, .. } = AxisSplit::around(shape, indexed.clone());
     let indices = Indices::of(indices)?;
-    for tuple in 0..count {
-        let mut slice = tuple / (count / batches);
-        for (at, &size) in (tuple * depth..).zip(&shape[indexed.clone()]) {
-            slice = slice * size + indices.within(at, size)?;
+    let (sizes, mut starts) = (&shape[indexed], [0; BATCH]);
+    for first in (0..count).step_by(BATCH) {
+        let starts = &mut starts[..BATCH.min(count - first)];
+        pace(starts.len() * (1 + depth))?;
+        for (tuple, start) in (first..).zip(&mut *starts) {
+            let mut slice = if batches == 1 { 0 } else { tuple / (count / batches) };
+            for (at, &size) in (tuple * depth..).zip(sizes) {
+                slice = slice * size + indices.within(at, size)?;
+            }
+            *start = slice * inner;
         }
-        visit(slice * inner, tuple * inner, inner)?;
+        visit(Picked { starts, first: first * inner, len: inner })?;
     }
     Ok(())
 }
@@ -54,30 +104,70 @@ pub(super) fn picked_elements(x: &Fact, indices: &Fact, axis: i64) -> Result<Fac
     Ok(indices.with_dtype(x.dtype))
 }
 
+/// Where in a tensor the indices of [`picked_elements`] point. They come in rows, along their last axis.
+pub(super) struct ElementPlaces<'a> {
+    extent: &'a Shape,
+    /// The tensor's, with none for the axis that is picked along.
+    strides: Shape,
+    picked_stride: usize,
+    picked_size: usize,
+}
+
+impl<'a> ElementPlaces<'a> {
+    /// Fails if an index is out of range.
+    pub fn new(shape: &Shape, indices: &'a Tensor, axis: i64) -> Result<Self> {
+        let (axis, mut strides) = (resolve_axis(axis, shape.len())?, shape.strides());
+        Indices::of(indices)?.check_within(shape[axis])?;
+        let picked_stride = std::mem::take(&mut strides[axis]);
+        Ok(Self { extent: indices.shape(), strides, picked_stride, picked_size: shape[axis] })
+    }
+
+    /// Calls `set` with each of `slots` and the place that its index points at. The first slot is for
+    /// the index at `first`.
+    #[inline]
+    pub fn locate<Y>(
+        &self,
+        indices: &[impl Index],
+        first: usize,
+        slots: &mut [Y],
+        set: impl Fn(&mut Y, usize),
+    ) {
+        let Self { extent, ref strides, picked_stride, picked_size } = *self;
+        let last = extent.len() - 1;
+        let (width, step) = (extent[last], strides[last]);
+        for (row, columns, slots) in stretches(first, slots, width) {
+            let (mut start, mut rest) = (columns.start * step, row);
+            for outer in (0..last).rev() {
+                start += rest % extent[outer] * strides[outer];
+                rest /= extent[outer];
+            }
+            let pairs = slots.iter_mut().zip(&indices[row * width..][columns]);
+            if step == 0 {
+                pairs.for_each(|(slot, index)| set(slot, start + index.among(picked_size)));
+                continue;
+            }
+            for (own, (slot, index)) in (start..).zip(pairs) {
+                set(slot, own + index.among(picked_size) * picked_stride);
+            }
+        }
+    }
+}
+
 pub(super) fn visit_elements(
     shape: &Shape,
     indices: &Tensor,
     axis: i64,
     visit: &mut Visit,
 ) -> Result<()> {
-    let (axis, last) = (resolve_axis(axis, shape.len())?, shape.len() - 1);
-    let (extent, values) = (indices.shape(), Indices::of(indices)?);
-    let mut strides = shape.strides();
-    let picked_stride = std::mem::take(&mut strides[axis]);
-    for row in 0..indices.len() / extent[last] {
-        let (mut start, mut rest) = (0, row);
-        for outer in (0..last).rev() {
-            start += rest % extent[outer] * strides[outer];
-            rest /= extent[outer];
+    let (places, values) = (ElementPlaces::new(shape, indices, axis)?, Indices::of(indices)?);
+    let (mut starts, set) = ([0; BATCH], |start: &mut usize, place| *start = place);
+    (0..indices.len()).step_by(BATCH).try_for_each(|first| {
+        let starts = &mut starts[..BATCH.min(indices.len() - first)];
+        pace(starts.len())?;
+        match values {
+            Indices::Narrow(values) => places.locate(values, first, starts, set),
+            Indices::Wide(values) => places.locate(values, first, starts, set),
         }
-        for column in 0..extent[last] {
-            let at = row * extent[last] + column;
-            visit(
-                start + column * strides[last] + values.within(at, shape[axis])? * picked_stride,
-                at,
-                1,
-            )?;
-        }
-    }
-    Ok(())
+        visit(Picked { starts, first, len: 1 })
+    })
 }

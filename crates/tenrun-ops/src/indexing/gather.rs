@@ -1,3 +1,5 @@
+use tenrun_kernels::Cpu;
+
 use crate::support::*;
 
 /// Takes `[x, indices]`, and replaces an axis of `x` by the slices that `indices` picks along it.
@@ -38,21 +40,71 @@ impl Operator for Gather {
         })
     }
 
-    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        let (x, indices) = (inputs[0], Indices::of(inputs[1])?);
-        let AxisSplit { outer, len, inner } = AxisSplit::new(x.shape(), self.axis)?;
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        let (x, indices, output) = (inputs[0], Indices::of(inputs[1])?, &mut outputs[0]);
+        let split @ AxisSplit { outer, len, inner } = AxisSplit::new(x.shape(), self.axis)?;
         let batches: usize = x.shape()[..self.batch_axes].iter().product();
-        let picks = inputs[1].len() / batches;
-        copy_runs(x, &mut outputs[0], |copy| {
-            for block in 0..outer {
-                let first_pick = block / (outer / batches) * picks;
-                for pick in 0..picks {
-                    let index = indices.within(first_pick + pick, len)?;
-                    copy((block * len + index) * inner, (block * picks + pick) * inner, inner)?;
+        let picks =
+            Picks { split, count: inputs[1].len() / batches, blocks_per_batch: outer / batches };
+        indices.check_within(len)?;
+        match_width!(x.dtype(), T => {
+            let (cpu, x) = (&context.cpu(), bits::<T>(x)?);
+            write_bits(output, |output| match indices {
+                Indices::Narrow(indices) => picks.copy(cpu, x, indices, output),
+                Indices::Wide(indices) => picks.copy(cpu, x, indices, output),
+            })
+        }, _ => copy_runs(x, output, |copy| (0..outer * picks.count).try_for_each(|at| {
+            let (block, pick) = (at / picks.count, at % picks.count);
+            let index = indices.within(picks.first_of(block) + pick, len)?;
+            copy((block * len + index) * inner, at * inner, inner)
+        })))
+    }
+}
+
+/// A *block* is all of the tensor at one position of the axes before the one that is picked along.
+struct Picks {
+    split: AxisSplit,
+    /// For each block.
+    count: usize,
+    blocks_per_batch: usize,
+}
+
+impl Picks {
+    /// Where the indices for a block start.
+    #[inline]
+    fn first_of(&self, block: usize) -> usize {
+        if block < self.blocks_per_batch { 0 } else { block / self.blocks_per_batch * self.count }
+    }
+
+    fn copy<T: Copy + Send + Sync>(
+        &self,
+        cpu: &Cpu,
+        x: &[T],
+        indices: &[impl Index],
+        output: &mut [T],
+    ) {
+        let AxisSplit { len, inner, .. } = self.split;
+        for_each_part(cpu, if inner < 8 { 4 } else { 1 }, output, &|first, part| {
+            for (block, columns, results) in stretches(first, part, self.count * inner) {
+                let (x, indices) =
+                    (&x[block * len * inner..][..len * inner], &indices[self.first_of(block)..]);
+                if inner == 1 {
+                    results
+                        .iter_mut()
+                        .zip(&indices[columns])
+                        .for_each(|(y, index)| *y = x[index.among(x.len())]);
+                    continue;
+                }
+                for (pick, columns, results) in stretches(columns.start, results, inner) {
+                    results.copy_from_slice(&x[indices[pick].among(len) * inner..][columns]);
                 }
             }
-            Ok(())
-        })
+        });
     }
 }
 

@@ -1,4 +1,4 @@
-use super::addressing::{picked_elements, visit_elements};
+use super::addressing::{ElementPlaces, copy_picked, picked_elements, visit_elements};
 use crate::support::*;
 
 /// Takes `[x, indices]` of one rank. Each index picks the element of `x` at its own position, but
@@ -22,10 +22,22 @@ impl Operator for GatherElements {
         Some(vec![if axis.is(self.axis) { Reach::Whole } else { along }, along])
     }
 
-    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        copy_runs(inputs[0], &mut outputs[0], |copy| {
-            visit_elements(inputs[0].shape(), inputs[1], self.axis, copy)
-        })
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        let (x, indices, output) = (inputs[0], inputs[1], &mut outputs[0]);
+        match_width!(x.dtype(), T => {
+            let places = ElementPlaces::new(x.shape(), indices, self.axis)?;
+            let (x, indices) = (bits::<T>(x)?, Indices::of(indices)?);
+            let set = |y: &mut T, place: usize| *y = x[place];
+            write_bits(output, |output| for_each_part(&context.cpu(), 4, output, &|first, part| match indices {
+                Indices::Narrow(indices) => places.locate(indices, first, part, set),
+                Indices::Wide(indices) => places.locate(indices, first, part, set),
+            }))
+        }, _ => copy_picked(true, x, output, &|visit| visit_elements(x.shape(), indices, self.axis, visit)))
     }
 }
 

@@ -1,4 +1,4 @@
-use super::addressing::{picked_slices, visit_slices};
+use super::addressing::{copy_picked, picked_slices, visit_slices};
 use crate::support::*;
 
 /// Takes `[x, indices]`, and picks a slice of `x` for each tuple along the last axis of `indices`.
@@ -25,8 +25,8 @@ impl Operator for GatherNd {
     }
 
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        copy_runs(inputs[0], &mut outputs[0], |copy| {
-            visit_slices(inputs[0].shape(), inputs[1], self.batch_axes, copy)
+        copy_picked(true, inputs[0], &mut outputs[0], &|visit| {
+            visit_slices(inputs[0].shape(), inputs[1], self.batch_axes, visit)
         })
     }
 }

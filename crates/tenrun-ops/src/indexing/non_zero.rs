@@ -1,3 +1,4 @@
+use smallvec::SmallVec;
 use tenrun_tensor::{ByteString, Complex64};
 
 use crate::support::*;
@@ -39,11 +40,25 @@ impl Operator for NonZero {
         }
         outputs[0] = context.allocate(DType::I64, &[count, shape.len()].into())?;
         let mut rows = outputs[0].as_mut_slice::<i64>()?.chunks_mut(shape.len().max(1));
-        for (mut at, &flag) in flags.iter().enumerate() {
-            pace(1)?;
-            let Some(row) = flag.then(|| rows.next()).flatten() else { continue };
-            for (slot, size) in row.iter_mut().zip(shape.iter()).rev() {
-                (*slot, at) = ((at % size) as i64, at / size);
+        let mut index = SmallVec::<[i64; 8]>::from_elem(0, shape.len());
+        let (&width, outer) = shape.split_last().unwrap_or((&1, &[]));
+        for line in flags.chunks(width.max(1)) {
+            for (first, piece) in (0..).step_by(64).zip(line.chunks(64)) {
+                pace(piece.len())?;
+                let mut found =
+                    (0..).zip(piece).fold(0u64, |bits, (at, &flag)| bits | u64::from(flag) << at);
+                for row in rows.by_ref().take(found.count_ones() as usize) {
+                    index[outer.len()] = first + i64::from(found.trailing_zeros());
+                    row.iter_mut().zip(&index).for_each(|(slot, &at)| *slot = at);
+                    found &= found - 1;
+                }
+            }
+            // On to the next line, as an odometer goes.
+            for (at, &size) in index.iter_mut().zip(outer).rev() {
+                *at = if *at + 1 < size as i64 { *at + 1 } else { 0 };
+                if *at > 0 {
+                    break;
+                }
             }
         }
         Ok(())

@@ -36,7 +36,7 @@ fn check_updates(picked: &Fact, updates: &Fact, reduction: Option<Reduction>) ->
 }
 
 /// Applies the runs of `updates` that `plan` visits.
-pub(super) fn scatter(
+fn scatter(
     target: &mut Tensor,
     updates: &Tensor,
     reduction: Option<Reduction>,
@@ -46,13 +46,19 @@ pub(super) fn scatter(
         return Ok(());
     }
     let Some(reduction) = reduction else {
-        return copy_runs(updates, target, |copy| plan(&mut |to, from, len| copy(from, to, len)));
+        return copy_picked(false, updates, target, plan);
     };
     match_number!(target.dtype(), T => {
         let (target, updates) = (target.as_mut_slice::<T>()?, updates.as_slice::<T>()?);
-        plan(&mut |to, from, len| Ok(in_pieces(&mut target[to..to + len], |first, totals| {
-            combine(reduction, totals, &updates[from + first..]);
-        })?))
+        plan(&mut |picked| {
+            if picked.len == 1 {
+                picked.runs().for_each(|(to, from)| combine(reduction, &mut target[to..=to], &updates[from..=from]));
+                return Ok(());
+            }
+            Ok(picked.runs().try_for_each(|(to, from)| in_pieces(&mut target[to..to + picked.len], |first, totals| {
+                combine(reduction, totals, &updates[from + first..]);
+            }))?)
+        })
     }, _ => {
         let wide = if target.dtype().is_float() { DType::F32 } else { DType::I64 };
         let mut copy = target.cast(wide)?;
@@ -61,6 +67,7 @@ pub(super) fn scatter(
     })
 }
 
+#[inline]
 fn combine<T: Number>(reduction: Reduction, totals: &mut [T], updates: &[T]) {
     for (total, &update) in totals.iter_mut().zip(updates) {
         *total = match reduction {

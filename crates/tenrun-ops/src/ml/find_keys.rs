@@ -1,6 +1,4 @@
-use std::collections::HashMap;
-use std::hash::Hash;
-
+use foldhash::HashMap;
 use tenrun_tensor::ByteString;
 
 use super::ordinal;
@@ -13,6 +11,8 @@ pub struct FindKeys {
     dtype: DType,
     texts: HashMap<ByteString, i64>,
     numbers: HashMap<i64, i64>,
+    /// The position of each integer from 0 on, or -1, if the keys are small enough for that.
+    table: Vec<i64>,
     /// The position of an element that is no key, unless that is an error.
     absent: Option<i64>,
 }
@@ -21,30 +21,52 @@ impl FindKeys {
     /// Any other element is an error if the keys are `exhaustive`, and else is at `keys.len()`.
     pub fn new(keys: &Tensor, exhaustive: bool) -> Result<Self> {
         let absent = (!exhaustive).then_some(keys.len() as i64);
-        let (mut texts, mut numbers) = (HashMap::new(), HashMap::new());
+        let (mut texts, mut numbers) = (HashMap::default(), HashMap::default());
         match keys.dtype() {
             DType::String => texts.extend(keys.as_slice()?.iter().cloned().zip(0..)),
             _ => numbers.extend(codes(keys)?.as_slice()?.iter().copied().zip(0..)),
         }
-        Ok(Self { dtype: keys.dtype(), texts, numbers, absent })
+        let is_small = |key: &i64| (0..8 * keys.len() as i64 + 64).contains(key);
+        let end = numbers
+            .keys()
+            .max()
+            .filter(|_| numbers.keys().all(is_small))
+            .map_or(0, |most| most + 1);
+        let table = (0..end).map(|key| numbers.get(&key).copied().unwrap_or(-1)).collect();
+        Ok(Self { dtype: keys.dtype(), texts, numbers, table, absent })
     }
 
     /// Fails with the index of an element that has no position.
-    fn find<K: Hash + Eq>(
+    fn find<K>(
         &self,
-        table: &HashMap<K, i64>,
         keys: &[K],
-        key_len: impl Fn(&K) -> usize,
+        position_of: impl Fn(&K) -> Result<Option<i64>>,
         positions: &mut [i64],
     ) -> Result<Option<usize>> {
-        for (index, (position, key)) in positions.iter_mut().zip(keys).enumerate() {
-            pace(key_len(key).max(8))?;
-            let Some(found) = table.get(key).copied().or(self.absent) else {
-                return Ok(Some(index));
-            };
-            *position = found;
+        const STINT: usize = 256;
+        for (first, positions) in (0..).step_by(STINT).zip(positions.chunks_mut(STINT)) {
+            pace(8 * positions.len())?;
+            for (index, position) in (first..).zip(positions) {
+                let Some(found) = position_of(&keys[index])?.or(self.absent) else {
+                    return Ok(Some(index));
+                };
+                *position = found;
+            }
         }
         Ok(None)
+    }
+
+    fn position_of_text(&self, text: &ByteString) -> Result<Option<i64>> {
+        pace(text.len())?;
+        Ok(self.texts.get(text).copied())
+    }
+
+    #[inline]
+    fn position_of_code(&self, code: i64) -> Option<i64> {
+        if self.table.is_empty() {
+            return self.numbers.get(&code).copied();
+        }
+        self.table.get(usize::try_from(code).ok()?).copied().filter(|&position| position >= 0)
     }
 }
 
@@ -71,8 +93,10 @@ impl Operator for FindKeys {
     fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
         let (x, positions) = (inputs[0], outputs[0].as_mut_slice()?);
         let unknown = match self.dtype {
-            DType::String => self.find(&self.texts, x.as_slice()?, |text| text.len(), positions)?,
-            _ => self.find(&self.numbers, codes(x)?.as_slice()?, |_| 8, positions)?,
+            DType::String => self.find(x.as_slice()?, |it| self.position_of_text(it), positions)?,
+            _ => {
+                self.find(codes(x)?.as_slice()?, |&it| Ok(self.position_of_code(it)), positions)?
+            }
         };
         let Some(index) = unknown else { return Ok(()) };
         let value = match x.as_slice::<ByteString>() {

@@ -11,7 +11,9 @@ pub use maps::{MapEntries, ZipMaps};
 pub use svm::{OneVersusOne, SquaredDistances};
 
 /// An integer that is ordered like `x`. Both zeros give 0.
+#[inline(always)]
 fn ordinal(x: f64) -> i64 {
-    let magnitude = x.abs().to_bits() as i64;
-    if x < 0.0 { -magnitude } else { magnitude }
+    // A branch on the sign would often be mispredicted.
+    let (magnitude, sign) = (x.abs().to_bits().cast_signed(), x.to_bits().cast_signed() >> 63);
+    (magnitude ^ sign) - sign
 }

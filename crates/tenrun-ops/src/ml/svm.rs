@@ -10,15 +10,6 @@ use crate::support::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SquaredDistances;
 
-fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        sums = std::array::from_fn(|lane| sums[lane] + (a[lane] - b[lane]).powi(2));
-    }
-    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| (a - b).powi(2))).sum()
-}
-
 impl Operator for SquaredDistances {
     fn infer(&self, inputs: &Facts) -> Result<Vec<Fact>> {
         let [a, b] = inputs.exactly()?;
@@ -37,16 +28,8 @@ impl Operator for SquaredDistances {
         context: &mut Context,
     ) -> Result<()> {
         let (a, b) = (inputs[0].as_slice()?, inputs[1].as_slice()?);
-        let (columns, width) = (inputs[1].shape()[0], inputs[1].shape()[1]);
-        context.cpu().for_each_chunk(outputs[0].as_mut_slice()?, 1, width, |first, chunk| {
-            let (mut row, mut column) = (first / columns, first % columns);
-            for distance in chunk {
-                *distance =
-                    squared_distance(&a[row * width..][..width], &b[column * width..][..width]);
-                (row, column) =
-                    if column + 1 == columns { (row + 1, 0) } else { (row, column + 1) };
-            }
-        });
+        let (count, output) = (inputs[1].shape()[0], outputs[0].as_mut_slice()?);
+        tenrun_kernels::squared_distances(&context.cpu(), a, b, count, output);
         Ok(())
     }
 }

@@ -34,6 +34,7 @@ impl Pad {
 
     /// Fills the margins axis by axis, from the part of `output` that is `filled` so far.
     fn extend(self, output: &mut Tensor, filled: &View, before: &[usize]) -> Result<()> {
+        const CACHED_BYTES: usize = 16 << 10;
         let size =
             output.dtype().size().ok_or_else(|| unsupported!("{self:?} padding takes numbers"))?;
         ensure!(!filled.shape.contains(&0), "there is no element to pad with");
@@ -42,12 +43,23 @@ impl Pad {
             for (axis, &start) in before.iter().enumerate() {
                 let split = AxisSplit::around(&shape, axis..axis + 1);
                 let (row, len) = (split.inner * size, filled.shape[axis]);
-                for block in bytes.chunks_exact_mut(split.len * row) {
+                // A margin at a time, through as many blocks as stay in the cache.
+                let block_len = split.len * row;
+                for blocks in bytes.chunks_mut((CACHED_BYTES / block_len).max(1) * block_len) {
                     for to in (0..start).chain(start + len..split.len) {
-                        pace(1 + split.inner)?;
+                        pace(1 + blocks.len() / split.len)?;
                         let from =
                             start + self.source(to as i64 - start as i64, len as i64) as usize;
-                        block.copy_within(from * row..(from + 1) * row, to * row);
+                        match row {
+                            4 => blocks
+                                .as_chunks_mut::<4>()
+                                .0
+                                .chunks_exact_mut(split.len)
+                                .for_each(|it| it[to] = it[from]),
+                            _ => blocks.chunks_exact_mut(block_len).for_each(|it| {
+                                it.copy_within(from * row..(from + 1) * row, to * row)
+                            }),
+                        }
                     }
                 }
             }

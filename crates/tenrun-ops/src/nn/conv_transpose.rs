@@ -41,11 +41,27 @@ impl ConvTranspose {
         (0..self.window.strides.len()).map(slide).collect()
     }
 
-    /// Packs a pointwise convolution that gives each input pixel's share in every tap.
+    fn is_depthwise(&self, weights: &Shape) -> bool {
+        self.groups > 1 && weights[0] == self.groups && weights[weights.len() - 1] == 1
+    }
+
+    /// The convolution that gives each input pixel's share in every tap.
+    #[doc(hidden)]
+    pub fn layout(&self, weights: &Shape) -> Convolution {
+        let (groups, last) = (self.groups, weights.len() - 1);
+        let outputs =
+            weights[1..last].iter().fold(weights[0] / groups, |all, &len| all.saturating_mul(len));
+        Convolution::for_one_use(match self.is_depthwise(weights) {
+            true => Filter { groups, inputs: 1, outputs: 1, kernel: [1, 1, outputs] },
+            false => Filter { groups, inputs: weights[last], outputs, kernel: [1; 3] },
+        })
+    }
+
+    /// Packs the weights for that [`layout`](Self::layout).
     #[doc(hidden)]
     pub fn pack(&self, weights: &Tensor, context: &mut Context) -> Result<PackedFilter> {
-        let (shape, groups) = (weights.shape(), self.groups);
-        let (outputs, inputs) = (shape[0] / groups, shape[shape.len() - 1]);
+        let shape = weights.shape();
+        let (outputs, inputs) = (shape[0] / self.groups, shape[shape.len() - 1]);
         let taps = Shape::from(&shape[1..shape.len() - 1]).element_count()?;
         let mut by_tap = context.allocate(DType::F32, shape)?;
         let values = weights.as_slice::<f32>()?;
@@ -55,9 +71,7 @@ impl ConvTranspose {
             let source = (group * outputs + row % outputs) * taps + tap;
             target.copy_from_slice(&values[source * inputs..][..inputs]);
         }
-        let filter =
-            Filter { groups, inputs, outputs: outputs.saturating_mul(taps), kernel: [1; 3] };
-        let packed = PackedFilter::new(Convolution::for_one_use(filter), &by_tap, context);
+        let packed = PackedFilter::new(self.layout(shape), &by_tap, context);
         context.recycle(by_tap);
         packed
     }
@@ -84,23 +98,31 @@ impl ConvTranspose {
             output,
             context,
             &|epilogue, image, context| {
-                let mut shares = context.allocate(DType::F32, &shares_shape)?;
-                weights.convolve(
-                    &pointwise,
-                    x,
-                    &Epilogue::default(),
-                    shares.as_mut_slice()?,
-                    context,
-                )?;
+                if self.is_depthwise(&weights.shape) {
+                    let (weights, x) = (weights.packed.as_slice()?, x.as_slice()?);
+                    tenrun_kernels::overlap_add_depthwise(
+                        &context.cpu(),
+                        &window,
+                        weights,
+                        x,
+                        image,
+                    );
+                } else {
+                    let mut shares = context.allocate(DType::F32, &shares_shape)?;
+                    let plain = Epilogue::default();
+                    weights.convolve(&pointwise, x, &plain, shares.as_mut_slice()?, context)?;
+                    let (cpu, groups) = (&context.cpu(), self.groups);
+                    tenrun_kernels::overlap_add(
+                        cpu,
+                        &window,
+                        groups,
+                        channels / groups,
+                        shares.as_slice()?,
+                        image,
+                    );
+                    context.recycle(shares);
+                }
                 let cpu = &context.cpu();
-                tenrun_kernels::overlap_add(
-                    cpu,
-                    &window,
-                    self.groups,
-                    channels / self.groups,
-                    shares.as_slice()?,
-                    image,
-                );
                 if let Some(bias) = epilogue.bias {
                     tenrun_kernels::binary(
                         cpu,
@@ -112,7 +134,6 @@ impl ConvTranspose {
                     );
                 }
                 tenrun_kernels::unary(cpu, epilogue.activation, None, image);
-                context.recycle(shares);
                 Ok(())
             },
         )

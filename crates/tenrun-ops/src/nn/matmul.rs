@@ -1,4 +1,4 @@
-use tenrun_kernels::{BatchedGemm, Matrix};
+use tenrun_kernels::{BatchedGemm, Factor, Matrix};
 
 use super::epilogue;
 use crate::Unary;
@@ -83,7 +83,7 @@ impl MatMul {
     }
 
     /// The matrix of `b` that `values` start with.
-    fn right_matrix<'a>(&self, values: &'a [f32], depth: usize, columns: usize) -> Matrix<'a> {
+    fn right_matrix<'a, T>(&self, values: &'a [T], depth: usize, columns: usize) -> Matrix<'a, T> {
         let strides = if self.transpose_b { [1, depth] } else { [columns, 1] };
         Matrix { values, shape: [depth, columns], strides }
     }
@@ -118,25 +118,30 @@ impl MatMul {
         )
     }
 
-    fn multiply<T: Number>(&self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
-        let Sizes { result: shape, batches, rows, depth, columns } =
+    /// The product alone, of types without a fused epilogue.
+    fn multiply<T: Factor>(&self, a: &Tensor, b: &Tensor, context: &mut Context) -> Result<Tensor> {
+        let Sizes { result, batches, rows, depth, columns } =
             Sizes::new(a.shape(), b.shape(), self.transpose_b)?;
-        let (depth_step, column_step) = if self.transpose_b { (1, depth) } else { (columns, 1) };
-        let (a, b) = (a.as_slice::<T>()?, b.as_slice::<T>()?);
-        let mut product = Tensor::zeros(T::DTYPE, shape)?;
-        for (line, sums) in product.as_mut_slice::<T>()?.chunks_mut(columns.max(1)).enumerate() {
-            let [a_matrix, b_matrix] = batches.positions(line / rows);
-            let row = &a[(a_matrix * rows + line % rows) * depth..][..depth];
-            pace(1)?;
-            for (k, &factor) in row.iter().enumerate() {
-                let others = &b[b_matrix * depth * columns + k * depth_step..];
-                in_pieces(sums, |first, sums| {
-                    for (column, sum) in (first..).zip(sums) {
-                        *sum = sum.plus(factor.times(others[column * column_step]));
-                    }
-                })?;
-            }
-        }
+        let room = tenrun_kernels::packed_len(&context.cpu(), depth, columns);
+        let mut scratch = context.allocate(a.dtype(), &[room].into())?;
+        let mut product = context.allocate(a.dtype(), &result)?;
+        let (cpu, a, b) = (&context.cpu(), bits::<T>(a)?, bits::<T>(b)?);
+        let multiply_all = |packed: &mut [T], product: &mut [T]| {
+            product.chunks_mut((rows * columns).max(1)).enumerate().try_for_each(
+                |(index, product)| {
+                    let [left, right] = batches.positions(index);
+                    let right = self.right_matrix(&b[right * depth * columns..], depth, columns);
+                    tenrun_kernels::pack(cpu, right, packed);
+                    let left = Matrix::row_major(&a[left * rows * depth..], rows, depth);
+                    tenrun_kernels::multiply_numbers(cpu, left, packed, columns, product);
+                    pace(product.len().saturating_mul(depth + 1))
+                },
+            )
+        };
+        write_bits(&mut scratch, |packed| {
+            write_bits(&mut product, |product| multiply_all(packed, product))
+        })???;
+        context.recycle(scratch);
         Ok(product)
     }
 }
@@ -167,12 +172,16 @@ impl Operator for MatMul {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        if inputs[0].dtype() == DType::F32 {
-            return self.multiply_floats(inputs, &mut outputs[0], context);
-        }
-        let product = match_number!(inputs[0].dtype(), T => self.multiply::<T>(inputs[0], inputs[1])?,
-            _ => return widened(self, inputs, outputs, context));
-        outputs[0] = epilogue::apply(product, &inputs[2..], self.activation, context)?;
+        let (a, b) = (inputs[0], inputs[1]);
+        let product = match a.dtype() {
+            DType::F32 => return self.multiply_floats(inputs, &mut outputs[0], context),
+            DType::F64 => self.multiply::<f64>(a, b, context)?,
+            DType::I32 | DType::U32 => self.multiply::<i32>(a, b, context)?,
+            DType::I64 | DType::U64 => self.multiply::<i64>(a, b, context)?,
+            _ => return widened(self, inputs, outputs, context),
+        };
+        let result = epilogue::apply(product, &inputs[2..], self.activation, context)?;
+        context.recycle(std::mem::replace(&mut outputs[0], result));
         Ok(())
     }
 

@@ -1,9 +1,8 @@
 use tenrun_kernels::{Cpu, Pooling as Kernel, Reduction};
 
 use super::window::{KERNEL_AXES, Slide, for_each_tap, kernel_axes, kernel_window};
-use crate::Overhang;
-use crate::Window;
 use crate::support::*;
+use crate::{Cast, Overhang, Window};
 
 /// How [`Pool`] combines a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +113,12 @@ impl Operator for Pool {
     ) -> Result<()> {
         if inputs[0].dtype() == DType::F32 && self.taps.len() <= KERNEL_AXES {
             return self.pool_floats(inputs[0], outputs[0].as_mut_slice()?, &context.cpu());
+        }
+        if self.pooling == Pooling::Max && inputs[0].dtype().bits() <= 16 {
+            // These all fit a `float32` exactly, which has a kernel.
+            let floats = tenrun_graph::evaluate(&Cast(DType::F32), inputs, context)?;
+            let greatest = tenrun_graph::evaluate(self, &[&floats[0]], context)?;
+            return convert(&context.cpu(), &greatest[0], &mut outputs[0]);
         }
         match_number!(inputs[0].dtype(), T => self.pool::<T>(inputs[0], &mut outputs[0]),
             _ => widened(self, inputs, outputs, context))

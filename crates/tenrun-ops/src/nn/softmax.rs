@@ -1,5 +1,7 @@
 use tenrun_kernels::Cpu;
 
+use crate::Transpose;
+use crate::elementwise::formulas::exp;
 use crate::support::*;
 
 /// Turns scores into probabilities along an axis.
@@ -19,29 +21,59 @@ impl Softmax {
         Ok(())
     }
 
-    fn normalize_doubles(&self, x: &[f64], y: &mut Tensor) -> Result<()> {
-        let (split, y) = (AxisSplit::new(y.shape(), self.axis)?, y.as_mut_slice::<f64>()?);
-        for line in split.lines() {
-            let mut top = f64::NEG_INFINITY;
-            for at in line.clone() {
-                pace(1)?;
-                top = top.max(x[at]);
-            }
-            let shifted = |at: usize| x[at] - top;
-            // The maximum's 1 is summed apart, or it would swallow the others when they are tiny.
-            let (mut fractions, mut wholes) = (0.0, 0.0);
-            for term in line.clone().map(|at| shifted(at).exp()) {
-                pace(8)?;
-                (fractions, wholes) = (fractions + term.fract(), wholes + term.trunc());
-            }
-            let excess = fractions + (wholes - 1.0);
-            let (sum, log_sum) = (1.0 + excess, excess.ln_1p());
-            for at in line {
-                pace(8)?;
-                y[at] = if self.log { shifted(at) - log_sum } else { shifted(at).exp() / sum };
-            }
+    fn normalize_doubles(&self, x: &Tensor, y: &mut Tensor, context: &mut Context) -> Result<()> {
+        let AxisSplit { outer, len, inner } = AxisSplit::new(x.shape(), self.axis)?;
+        if inner == 1 {
+            self.normalize_rows(&context.cpu(), len, x.as_slice()?, y.as_mut_slice()?);
+            return Ok(());
         }
+        let swap = Transpose { permutation: vec![0, 2, 1] };
+        let rows = tenrun_graph::evaluate(&swap, &[&x.reshape([outer, len, inner])?], context)?;
+        let rows = tenrun_graph::evaluate(&Self { axis: -1, ..*self }, &[&rows[0]], context)?;
+        *y =
+            tenrun_graph::evaluate(&swap, &[&rows[0]], context)?.remove(0).into_shape(x.shape())?;
         Ok(())
+    }
+
+    fn normalize_rows(&self, cpu: &Cpu, len: usize, x: &[f64], y: &mut [f64]) {
+        const COST: usize = 24;
+        /// The elements between two looks at the stop condition.
+        const STINT: usize = 1 << 12;
+        cpu.for_each_chunk(y, len, COST * len, |first, rows| {
+            let rows = rows.chunks_exact_mut(len).zip(x[first * len..].chunks_exact(len));
+            vectorized!(
+                cpu,
+                for (y, x) in rows {
+                    let top = fold_row(cpu, x, f64::greater);
+                    // The maximum's 1 is summed apart, or it would swallow the others when they are tiny.
+                    let (mut fractions, mut wholes) = (0.0, 0);
+                    for (y, x) in y.chunks_mut(STINT).zip(x.chunks(STINT)) {
+                        if len > STINT && cpu.stop().holds() {
+                            return;
+                        }
+                        for (y, x) in y.iter_mut().zip(x) {
+                            let is_top = x - top == 0.0;
+                            (*y, wholes) = (
+                                if is_top { 0.0 } else { exp(x - top) },
+                                wholes + u64::from(is_top),
+                            );
+                        }
+                        fractions += fold_row(cpu, y, f64::plus);
+                    }
+                    let excess = fractions + (wholes as f64 - 1.0);
+                    let (share, log_sum) = ((1.0 + excess).recip(), excess.ln_1p());
+                    for (y, &x) in y.iter_mut().zip(x) {
+                        *y = if self.log {
+                            x - top - log_sum
+                        } else if x == top {
+                            share
+                        } else {
+                            *y * share
+                        };
+                    }
+                }
+            );
+        });
     }
 }
 
@@ -68,7 +100,7 @@ impl Operator for Softmax {
         let (x, y) = (inputs[0], &mut outputs[0]);
         match x.dtype() {
             DType::F32 => self.normalize_floats(Some(x.as_slice()?), y, &context.cpu()),
-            DType::F64 => self.normalize_doubles(x.as_slice()?, y),
+            DType::F64 => self.normalize_doubles(x, y, context),
             _ => widened(self, inputs, outputs, context),
         }
     }

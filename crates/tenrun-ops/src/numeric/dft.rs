@@ -1,6 +1,8 @@
+use tenrun_kernels::Cpu;
 use tenrun_tensor::{Complex64, try_vec};
 
 use super::fft::Fft;
+use super::real_dft;
 use crate::support::*;
 
 /// Takes `[x, axis, length?]`, and gives the discrete Fourier transform along that axis.
@@ -49,6 +51,7 @@ impl Dft {
 
     fn transform<T: Real>(
         &self,
+        cpu: &Cpu,
         x: &Tensor,
         axis: usize,
         len: usize,
@@ -57,6 +60,15 @@ impl Dft {
         let last = x.rank() - 1;
         let split = |shape: &[usize]| AxisSplit::around(&shape[..last], axis..axis + 1);
         let (parts, result_parts) = (x.shape()[last], output.shape()[last]);
+        let AxisSplit { len: given, inner, .. } = split(x.shape());
+        if !self.inverse && self.one_sided && parts * inner == 1 && real_dft::suits(len) {
+            return real_dft::transform::<T>(
+                cpu,
+                x.as_slice()?,
+                [given, len],
+                output.as_mut_slice()?,
+            );
+        }
         let lines = split(x.shape()).lines().zip(split(output.shape()).lines());
         let (x, output) = (x.as_slice::<T>()?, output.as_mut_slice::<T>()?);
         let sample = |at: usize| {
@@ -131,7 +143,7 @@ impl Operator for Dft {
         let len = inputs
             .get(2)
             .map_or(Ok(self.natural_length(x.shape()[axis])), |len| to_size(integer(len)?))?;
-        match_types!(x.dtype(), [f32, f64], T => self.transform::<T>(x, axis, len, &mut outputs[0]),
+        match_types!(x.dtype(), [f32, f64], T => self.transform::<T>(&context.cpu(), x, axis, len, &mut outputs[0]),
             _ => widened(self, inputs, outputs, context))
     }
 }

@@ -12,12 +12,12 @@ use tenrun_tensor::{Budget, Complex64, try_vec, try_with_capacity};
 use crate::support::*;
 
 /// The longest signal that rustfft gets, which takes it about a millisecond at most.
-const LONGEST_DIRECT: usize = 1 << 14;
+pub(super) const LONGEST_DIRECT: usize = 1 << 14;
 /// A bound on the numbers that rustfft's tables hold for each sample, which a prime length needs.
-const TABLES_PER_SAMPLE: usize = 16;
+pub(super) const TABLES_PER_SAMPLE: usize = 16;
 
 /// `e^(-2πi numerator / denominator)`, exact on the axes.
-fn root(numerator: u128, denominator: u128) -> Complex64 {
+pub(super) fn root(numerator: u128, denominator: u128) -> Complex64 {
     let (quarters, rest) = (4 * numerator / denominator, 4 * numerator % denominator);
     let (sin, cos) = (TAU / 4.0 * rest as f64 / denominator as f64).sin_cos();
     let (re, im) = [(cos, -sin), (-sin, -cos), (-cos, sin), (sin, cos)][(quarters % 4) as usize];

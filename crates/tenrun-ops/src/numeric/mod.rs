@@ -4,6 +4,7 @@ mod determinant;
 mod dft;
 mod fft;
 mod inverse;
+mod real_dft;
 mod time_warp;
 
 pub use determinant::Determinant;

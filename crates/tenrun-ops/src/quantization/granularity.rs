@@ -65,6 +65,20 @@ impl Granularity {
         let (blocks, block_len) =
             (len.div_ceil(block_size.max(1)), block_size.clamp(1, len) * inner);
         for (outer, slab) in values.as_mut_slice::<T>()?.chunks_mut(len * inner).enumerate() {
+            if (block_size, inner) == (0, 1) {
+                in_pieces(slab, |first, piece| {
+                    let values = piece.iter_mut().zip(&scales[first..]);
+                    match *zero_points {
+                        [only] => {
+                            values.for_each(|(value, &scale)| *value = change(*value, scale, only))
+                        }
+                        _ => values.zip(&zero_points[first..]).for_each(
+                            |((value, &scale), &zero)| *value = change(*value, scale, zero),
+                        ),
+                    }
+                })?;
+                continue;
+            }
             for (block, values) in slab.chunks_mut(block_len).enumerate() {
                 let first = (outer * blocks + block) * inner;
                 match (block_size, inner) {

@@ -38,6 +38,41 @@ fn infer_product(product: &dyn Operator, inputs: &Facts) -> Result<Vec<Fact>> {
     product.infer(&Facts::new(&[a, b].map(|it| it.with_dtype(DType::I32)), &[]))
 }
 
+impl IntegerWeights {
+    /// Whether the kernels take `[x, weights, zero point of x, zero points of the weights]`.
+    pub fn suit_sums(product: &Product, [x, weights, zero_point, zero_points]: &[Fact; 4]) -> bool {
+        let channels =
+            weights.dims().and_then(|dims| dims.get(product.output_axis()..=product.output_axis()));
+        product.suits(x.dtype, weights)
+            && zero_point.element_count() == 1.into()
+            && (zero_points.element_count() == 1.into() || zero_points.dims() == channels)
+    }
+
+    /// The exact sums for `x`, which has one zero point.
+    pub fn sum(
+        &self,
+        product: &Product,
+        [x, zero_point]: [&Tensor; 2],
+        output: &mut Tensor,
+        context: &mut Context,
+    ) -> Result<()> {
+        let encoding = Encoding {
+            scale: 1.0,
+            zero_point: zero_point.as_bytes()?[0],
+            signed: x.dtype() == DType::I8,
+        };
+        let left =
+            (&product.course(x.shape(), &self.shape)?.0, Input::Bytes(x.as_bytes()?, encoding));
+        self.multiply(
+            left,
+            &[1.0],
+            Default::default(),
+            Output::Sums(output.as_mut_slice()?),
+            context,
+        )
+    }
+}
+
 /// Computes on the integer kernels if they take these inputs, and says whether they did.
 fn try_kernels(
     product: &Product,
@@ -45,27 +80,13 @@ fn try_kernels(
     output: &mut Tensor,
     context: &mut Context,
 ) -> Result<bool> {
-    let [x, weights, zero_point, zero_points] = [0, 1, 2, 3].map(|at| inputs[at]);
-    let (&[zero_point], true) =
-        (zero_point.as_bytes()?, product.suits(x.dtype(), &Fact::of(weights)))
-    else {
-        return Ok(false);
-    };
-    if zero_points.len() != 1 && zero_points.shape()[..] != [weights.shape()[product.output_axis()]]
-    {
-        return Ok(false);
+    let operands @ [x, weights, zero_point, zero_points] = [0, 1, 2, 3].map(|at| inputs[at]);
+    let suits = IntegerWeights::suit_sums(product, &operands.map(Fact::of));
+    if suits {
+        let weights = IntegerWeights::pack(product, x.dtype(), [weights, zero_points], context)?;
+        weights.sum(product, [x, zero_point], output, context)?;
     }
-    let weights = IntegerWeights::pack(product, x.dtype(), [weights, zero_points], context)?;
-    let encoding = Encoding { scale: 1.0, zero_point, signed: x.dtype() == DType::I8 };
-    let left = (&weights.course(product, x.shape())?.0, Input::Bytes(x.as_bytes()?, encoding));
-    weights.multiply(
-        left,
-        &[1.0],
-        Default::default(),
-        Output::Sums(output.as_mut_slice()?),
-        context,
-    )?;
-    Ok(true)
+    Ok(suits)
 }
 
 /// `levels - zero_point`, where a vector of zero points is followed by `inner_axes` axes.

@@ -1,5 +1,5 @@
 use tenrun_kernels::Epilogue;
-use tenrun_kernels::integer::{Encoding, Input, Output};
+use tenrun_kernels::integer::{Combination, Encoding, Input, Output};
 
 use super::encoding::level_type;
 use super::weights::{IntegerWeights, Product};
@@ -39,9 +39,7 @@ impl QuantizedLayer {
         is_byte(x) && input_count <= Self::RESIDUAL && self.activation.bounds().is_some()
     }
 
-    /// Lays the weights and their zero points out for the CPU's kernels.
-    #[doc(hidden)]
-    pub fn pack(
+    fn pack(
         &self,
         x: DType,
         weights: [&Tensor; 2],
@@ -50,12 +48,14 @@ impl QuantizedLayer {
         IntegerWeights::pack(&self.product, levels_of(x), weights, context)
     }
 
-    /// The evaluation, given the inputs from `x` on.
+    /// The evaluation, given the inputs from `x` on. A layer that gives bytes may go on to combine
+    /// them with a `residual` of the same shape.
     #[doc(hidden)]
     pub fn evaluate_packed(
         &self,
         weights: &IntegerWeights,
         inputs: &[&Tensor],
+        residual: Option<(&Combination, &[u8])>,
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
@@ -76,7 +76,7 @@ impl QuantizedLayer {
             }
         };
         let scales = scales.as_slice()?;
-        let (course, shape) = weights.course(&self.product, x.shape())?;
+        let (course, shape) = self.product.course(x.shape(), &weights.shape)?;
         let multiply = |epilogue: &Epilogue, output: Output, context: &mut Context| {
             weights.multiply((&course, input), scales, *epilogue, output, context)
         };
@@ -84,7 +84,11 @@ impl QuantizedLayer {
             let bias = addends.first().map(|bias| bias.as_slice()).transpose()?;
             let epilogue = Epilogue { bias, activation, ..Epilogue::default() };
             return outputs[0].write_bytes(|bytes| {
-                multiply(&epilogue, Output::Bytes(bytes, encoding), context)
+                let output = match residual {
+                    Some((how, residual)) => Output::Combined(bytes, how, residual),
+                    None => Output::Bytes(bytes, encoding),
+                };
+                multiply(&epilogue, output, context)
             })?;
         }
         epilogue::fuse(
@@ -149,6 +153,6 @@ impl Operator for QuantizedLayer {
         context: &mut Context,
     ) -> Result<()> {
         let packed = self.pack(inputs[Self::X].dtype(), [inputs[0], inputs[1]], context)?;
-        self.evaluate_packed(&packed, &inputs[Self::X..], outputs, context)
+        self.evaluate_packed(&packed, &inputs[Self::X..], None, outputs, context)
     }
 }

@@ -1,8 +1,9 @@
-use tenrun_kernels::integer;
+use tenrun_kernels::Cpu;
+use tenrun_kernels::integer::{self, Encoding};
 use tenrun_tensor::MiniFloat;
 
 use crate::support::*;
-use crate::{Granularity, encoding_of};
+use crate::{Granularity, encoding_of, is_byte};
 
 /// Takes `[x, scale, zero point]`, and gives `x / scale + zero point` in the zero point's type.
 ///
@@ -19,6 +20,22 @@ pub struct Quantize {
 impl Default for Quantize {
     fn default() -> Self {
         Self { granularity: Granularity::default(), saturate: true }
+    }
+}
+
+impl Quantize {
+    /// How many neighbours share a scale of an axis, if the kernel for bytes can take each such run.
+    fn run_len(&self, inputs: &[&Tensor]) -> Result<Option<usize>> {
+        const LEAST: usize = 16;
+        let Granularity { axis, block_size } = self.granularity;
+        if block_size > 0
+            || inputs[1].len() == 1
+            || inputs[1].dtype() != DType::F32
+            || !is_byte(inputs[2].dtype())
+        {
+            return Ok(None);
+        }
+        Ok(Some(AxisSplit::new(inputs[0].shape(), axis)?.inner).filter(|&len| len >= LEAST))
     }
 }
 
@@ -51,6 +68,23 @@ impl Operator for Quantize {
                 return Ok(
                     output.write_bytes(|bytes| integer::quantize(cpu, reals, encoding, bytes))?
                 );
+            }
+            if let Some(run_len) = self.run_len(inputs)? {
+                let (cpu, scales, zero_points) =
+                    (&context.cpu(), inputs[1].as_slice()?, inputs[2].as_bytes()?);
+                let signed = inputs[2].dtype() == DType::I8;
+                let quantize = |first: usize, part: &mut [u8]| {
+                    for (run, columns, bytes) in stretches(first, part, run_len) {
+                        let (scale, zero_point) =
+                            (scales[run % scales.len()], zero_points[run % zero_points.len()]);
+                        let (reals, encoding) = (
+                            &reals[run * run_len..][columns],
+                            Encoding { scale, zero_point, signed },
+                        );
+                        integer::quantize(&Cpu::serial(), reals, encoding, bytes);
+                    }
+                };
+                return Ok(output.write_bytes(|bytes| for_each_part(cpu, 1, bytes, &quantize))?);
             }
             if let (Ok(&scale), Ok(&zero_point)) = (inputs[1].item(), inputs[2].item()) {
                 integer::quantize_words(

@@ -59,13 +59,30 @@ impl Product {
         [self.output_axis(), groups, self.dilation()]
     }
 
+    /// The course of such weights over an input of shape `x`, and the shape of the product.
+    pub fn course(&self, x: &Shape, weights: &Shape) -> Result<(Course, Shape)> {
+        let channels = weights[self.output_axis()];
+        let Self::Conv(conv) = self else {
+            let (mut shape, last) = (x.clone(), x.len() - 1);
+            shape[last] = channels;
+            return Ok((Course::of_rows(x[..last].iter().product()), shape));
+        };
+        let slides = conv.window.slides(x, &weights[1..], Overhang::Never)?;
+        let sides = slides.iter().map(|slide| slide.output);
+        Ok((
+            kernel_window(x[0], &slides),
+            [x[0]].into_iter().chain(sides).chain([channels]).collect(),
+        ))
+    }
+
     /// Along the last spatial axis.
     fn dilation(&self) -> usize {
         let Self::Conv(conv) = self else { return 1 };
         conv.window.dilations.last().copied().unwrap_or(1)
     }
 
-    fn filter(&self, weights: &Shape) -> Option<Filter> {
+    /// The sizes of such weights, if a kernel can take them.
+    pub fn filter(&self, weights: &Shape) -> Option<Filter> {
         match self {
             Self::Conv(conv) => (conv.groups > 0 && (3..=KERNEL_AXES + 2).contains(&weights.len()))
                 .then(|| conv.filter(weights)),
@@ -130,22 +147,24 @@ impl IntegerWeights {
         Ok(Self { channels: shape[product.output_axis()], shape, plan, packed })
     }
 
-    /// The course over an input of shape `x`, and the shape of the product.
-    pub fn course(&self, product: &Product, x: &Shape) -> Result<(Course, Shape)> {
-        let channels = [self.channels];
-        let Product::Conv(conv) = product else {
-            let rows = &x[..x.len() - 1];
-            return Ok((
-                Course::of_rows(rows.iter().product()),
-                rows.iter().copied().chain(channels).collect(),
-            ));
-        };
-        let slides = conv.window.slides(x, &self.shape[1..], Overhang::Never)?;
-        let sides = slides.iter().map(|slide| slide.output);
-        Ok((
-            kernel_window(x[0], &slides),
-            [x[0]].into_iter().chain(sides).chain(channels).collect(),
-        ))
+    /// What [`from_tensors`](Self::from_tensors) takes.
+    pub fn into_tensors(self) -> [Tensor; 2] {
+        [self.plan.choices().into(), self.packed]
+    }
+
+    /// The packed weights of this `shape` that were made into these tensors.
+    pub fn from_tensors(
+        product: &Product,
+        shape: &Shape,
+        [choices, packed]: [Tensor; 2],
+    ) -> Result<Self> {
+        let choices = choices.as_slice()?;
+        let plan = product
+            .filter(shape)
+            .and_then(|it| ConvPlan::with_choices(it, product.dilation(), choices));
+        let plan =
+            plan.ok_or_else(|| invalid!("weights of {shape} cannot be packed as {choices:?}"))?;
+        Ok(Self { channels: shape[product.output_axis()], shape: shape.clone(), plan, packed })
     }
 
     /// Applies the weights, which `scales` turn into real numbers.

@@ -73,6 +73,28 @@ impl RecurrentWeights {
         Ok(Self { first: Packed::new(first, width, context)?, second })
     }
 
+    /// The depth and columns of both matrices, and then the values of each.
+    pub fn into_tensors(self) -> Result<[Tensor; 3]> {
+        let none = Packed { values: Tensor::zeros(DType::F32, [0])?, depth: 0, columns: 0 };
+        let (first, second) = (self.first, self.second.unwrap_or(none));
+        let sizes = [first.depth, first.columns, second.depth, second.columns];
+        Ok([sizes.map(|size| size as u64).into(), first.values, second.values])
+    }
+
+    /// The reverse of [`into_tensors`](Self::into_tensors).
+    pub fn from_tensors([sizes, first, second]: [Tensor; 3]) -> Result<Self> {
+        let &[depth, columns, second_depth, second_columns] = sizes.as_slice::<u64>()? else {
+            return Err(invalid!("two matrices cannot have the sizes {sizes}"));
+        };
+        let matrix = |values, depth, columns| Packed {
+            values,
+            depth: depth as usize,
+            columns: columns as usize,
+        };
+        let second = (second_depth > 0).then(|| matrix(second, second_depth, second_columns));
+        Ok(Self { first: matrix(first, depth, columns), second })
+    }
+
     pub(super) fn recycle(self, context: &mut Context) {
         self.second
             .into_iter()

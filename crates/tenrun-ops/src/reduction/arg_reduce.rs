@@ -1,3 +1,6 @@
+use std::hint::select_unpredictable;
+
+use smallvec::SmallVec;
 use tenrun_kernels::Cpu;
 
 use crate::support::*;
@@ -13,42 +16,115 @@ pub struct ArgReduce {
     pub keep_axis: bool,
 }
 
-/// The first position of the best of `values`, which `beats` says of two.
-fn best<'a, T: Number>(
-    mut values: impl Iterator<Item = &'a T>,
-    beats: impl Fn(T, T) -> bool,
-) -> usize {
-    let (mut leader, mut position) = (values.next().copied().unwrap_or_default(), 0);
-    if leader.is_unordered() {
-        return 0;
-    }
-    for (at, &value) in (1..).zip(values) {
-        if beats(value, leader) {
-            (leader, position) = (value, at);
-        } else if value.is_unordered() {
-            return at;
-        }
-    }
-    position
-}
+/// A contiguous line of this length fills the vectors by itself.
+const LONG_LINE: usize = 64;
+/// How many neighbouring lines of an outer axis are searched together.
+const SIDE_BY_SIDE: usize = 256;
+/// The steps between two looks at the stop condition.
+const STINT: usize = 256;
 
 impl ArgReduce {
     fn search<T: Number>(&self, cpu: &Cpu, split: AxisSplit, x: &[T], output: &mut [i64]) {
-        let AxisSplit { len, inner, .. } = split;
-        let is_max = self.extreme == Extreme::Max;
-        let beats = |a: T, b: T| if is_max { a > b } else { a < b };
-        cpu.for_each_chunk(output, 1, len, |first, chunk| {
-            for (line, slot) in (first..).zip(chunk) {
-                let start = line / inner * len * inner + line % inner;
-                let values = x[start..=start + (len - 1) * inner].iter();
-                *slot = match (self.last_wins, inner) {
-                    (false, 1) => best(values, beats),
-                    (false, _) => best(values.step_by(inner), beats),
-                    (true, _) => len - 1 - best(values.rev().step_by(inner), beats),
-                } as i64;
-            }
+        match self.extreme {
+            Extreme::Max => self.search_for(cpu, split, x, output, |a, b| a > b),
+            Extreme::Min => self.search_for(cpu, split, x, output, |a, b| a < b),
+        }
+    }
+
+    /// No loop branches on `beats`, which would often be mispredicted.
+    fn search_for<T: Number>(
+        &self,
+        cpu: &Cpu,
+        AxisSplit { len, inner, .. }: AxisSplit,
+        x: &[T],
+        output: &mut [i64],
+        beats: impl Fn(T, T) -> bool + Copy + Sync,
+    ) {
+        if inner > 1 {
+            return for_each_part(cpu, len, output, &|first, part| {
+                for (block, columns, slots) in stretches(first, part, inner) {
+                    for (first, slots) in
+                        columns.step_by(SIDE_BY_SIDE).zip(slots.chunks_mut(SIDE_BY_SIDE))
+                    {
+                        let x = &x[block * len * inner + first..];
+                        vectorized!(cpu, self.side_by_side(cpu, x, [len, inner], slots, beats));
+                    }
+                }
+            });
+        }
+        let better = move |a: T, b: T| if beats(b, a) | b.is_unordered() { b } else { a };
+        cpu.for_each_chunk(output, 1, len + 4, |first, slots| {
+            let lines = slots.iter_mut().zip(x[first * len..].chunks_exact(len));
+            vectorized!(
+                cpu,
+                for (slot, line) in lines {
+                    let quick =
+                        (len < LONG_LINE && !self.last_wins).then(|| first_best(line, beats));
+                    *slot = match quick.flatten() {
+                        Some(position) => position,
+                        None => self.position(cpu, line, fold_row(cpu, line, better)),
+                    } as i64;
+                }
+            );
         });
     }
+
+    /// Where `extreme` is in a line.
+    #[inline(always)]
+    fn position<T: Number>(&self, cpu: &Cpu, line: &[T], extreme: T) -> usize {
+        let (is_it, blocks) =
+            (|&x: &T| (x == extreme) | x.is_unordered(), line.len().div_ceil(LONG_LINE));
+        for turn in 0..blocks {
+            let first = LONG_LINE * if self.last_wins { blocks - 1 - turn } else { turn };
+            let mut block = line[first..line.len().min(first + LONG_LINE)].iter();
+            let has_stopped = (turn + 1) % STINT == 0 && cpu.stop().holds();
+            if block.clone().fold(has_stopped, |any, x| any | is_it(x)) {
+                let within =
+                    if self.last_wins { block.rposition(is_it) } else { block.position(is_it) };
+                return first + within.unwrap_or(0);
+            }
+        }
+        0
+    }
+
+    /// Searches a line for each slot, from the neighbours at the start of `x` on.
+    #[inline(always)]
+    fn side_by_side<T: Number>(
+        &self,
+        cpu: &Cpu,
+        x: &[T],
+        [len, stride]: [usize; 2],
+        slots: &mut [i64],
+        beats: impl Fn(T, T) -> bool,
+    ) {
+        let step_of = |turn: usize| if self.last_wins { len - 1 - turn } else { turn };
+        let mut leaders =
+            SmallVec::<[T; SIDE_BY_SIDE]>::from_slice(&x[step_of(0) * stride..][..slots.len()]);
+        slots.fill(step_of(0) as i64);
+        for step in
+            (1..len).take_while(|turn| turn % STINT != 0 || !cpu.stop().holds()).map(step_of)
+        {
+            for ((leader, slot), &value) in
+                leaders.iter_mut().zip(&mut *slots).zip(&x[step * stride..])
+            {
+                let wins = beats(value, *leader) | value.is_unordered() & !leader.is_unordered();
+                *leader = select_unpredictable(wins, value, *leader);
+                *slot = select_unpredictable(wins, step as i64, *slot);
+            }
+        }
+    }
+}
+
+/// The first position of the best of a line, unless that holds a NaN.
+#[inline(always)]
+fn first_best<T: Number>(line: &[T], beats: impl Fn(T, T) -> bool) -> Option<usize> {
+    let (mut leader, mut position, mut has_nan) = (line[0], 0, false);
+    for (at, &value) in line.iter().enumerate() {
+        position = select_unpredictable(beats(value, leader), at, position);
+        leader = if beats(value, leader) { value } else { leader };
+        has_nan |= value.is_unordered();
+    }
+    (!has_nan).then_some(position)
 }
 
 impl Operator for ArgReduce {
@@ -82,7 +158,7 @@ impl Operator for ArgReduce {
         context: &mut Context,
     ) -> Result<()> {
         let split = AxisSplit::new(inputs[0].shape(), integer(inputs[1])?)?;
-        match_number!(inputs[0].dtype(), T => {
+        match_types!(inputs[0].dtype(), [f32, f64, i8, u8, i32, i64, u64], T => {
             self.search::<T>(&context.cpu(), split, inputs[0].as_slice()?, outputs[0].as_mut_slice()?);
             Ok(())
         }, _ => widened(self, inputs, outputs, context))

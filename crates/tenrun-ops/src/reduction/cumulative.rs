@@ -14,25 +14,50 @@ pub struct CumulativeReduce {
 
 impl CumulativeReduce {
     fn accumulate<T: Number>(&self, split: AxisSplit, x: &[T], output: &mut [T]) -> Result<()> {
-        let AxisSplit { len, inner, .. } = split;
-        let is_sum = self.reduction == Reduction::Sum;
-        let row = |step: usize| inner * if self.reverse { len - 1 - step } else { step };
+        match self.reduction {
+            Reduction::Sum => self.accumulate_by(split, x, output, T::default(), T::plus),
+            _ => self.accumulate_by(split, x, output, T::from_i128(1), T::times),
+        }
+    }
+
+    fn accumulate_by<T: Copy>(
+        &self,
+        AxisSplit { len, inner, .. }: AxisSplit,
+        x: &[T],
+        output: &mut [T],
+        neutral: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> Result<()> {
+        /// The elements between two reports of the pace.
+        const STINT: usize = 1024;
+        let Self { exclusive, reverse, .. } = *self;
+        let row = |step: usize| inner * if reverse { len - 1 - step } else { step };
         for (x, totals) in x.chunks_exact(len * inner).zip(output.chunks_exact_mut(len * inner)) {
-            pace(inner)?;
-            let first = row(0)..row(0) + inner;
-            match self.exclusive {
-                true => totals[first].fill(T::from_i128((!is_sum).into())),
-                false => totals[first.clone()].copy_from_slice(&x[first]),
+            in_pieces(&mut totals[row(0)..][..inner], |first, piece| match exclusive {
+                true => piece.fill(neutral),
+                false => piece.copy_from_slice(&x[row(0) + first..][..piece.len()]),
+            })?;
+            let added = |step: usize| row(step - usize::from(exclusive));
+            if inner == 1 {
+                let mut total = totals[row(0)];
+                for first in (1..len).step_by(STINT) {
+                    let steps = first..len.min(first + STINT);
+                    pace(steps.len())?;
+                    for step in steps {
+                        total = combine(total, x[added(step)]);
+                        totals[row(step)] = total;
+                    }
+                }
+                continue;
             }
             for step in 1..len {
-                let (previous, current) = (row(step - 1), row(step));
-                let added = if self.exclusive { previous } else { current };
-                for at in 0..inner {
-                    pace(1)?;
-                    let (total, next) = (totals[previous + at], x[added + at]);
-                    totals[current + at] =
-                        if is_sum { total.plus(next) } else { total.times(next) };
-                }
+                let (low, high) = totals.split_at_mut(row(step).max(row(step - 1)));
+                let (low, high) = (&mut low[row(step).min(row(step - 1))..], &mut high[..inner]);
+                let (previous, current) = if reverse { (high, low) } else { (low, high) };
+                in_pieces(current, |first, piece| {
+                    let operands = previous[first..].iter().zip(&x[added(step) + first..]);
+                    piece.iter_mut().zip(operands).for_each(|(y, (&a, &b))| *y = combine(a, b));
+                })?;
             }
         }
         Ok(())

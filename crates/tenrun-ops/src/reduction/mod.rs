@@ -3,6 +3,7 @@
 mod arg_reduce;
 mod cumulative;
 mod log_cumulative;
+mod radix;
 mod reduce;
 mod top_k;
 mod unique;

@@ -1,4 +1,4 @@
-use tenrun_kernels::Reduction as Kernel;
+use tenrun_kernels::{Cpu, Reduction as Kernel};
 
 use crate::support::*;
 
@@ -46,47 +46,87 @@ impl Reduction {
         }
     }
 
-    fn along<T: Number>(self, split: AxisSplit, input: &[T], output: &mut [T]) -> Result<()> {
+    fn along<T: Number>(self, cpu: &Cpu, split: AxisSplit, input: &[T], output: &mut [T]) {
         match self {
-            Self::Sum | Self::Mean => fold(split, input, output, T::plus),
-            Self::Product => fold(split, input, output, T::times),
-            Self::Min => fold(split, input, output, T::lesser),
-            Self::Max => fold(split, input, output, T::greater),
+            Self::Sum | Self::Mean => fold(cpu, split, input, output, T::plus),
+            Self::Product => fold(cpu, split, input, output, T::times),
+            Self::Min => fold(cpu, split, input, output, T::lesser),
+            Self::Max => fold(cpu, split, input, output, T::greater),
         }
+    }
+
+    fn along_any(
+        self,
+        cpu: &Cpu,
+        split: AxisSplit,
+        input: &Tensor,
+        output: &mut Tensor,
+    ) -> Result<()> {
+        /// The kernel takes longer to finish a shorter row than to read it.
+        const SHORT_ROW: usize = 16;
+        let AxisSplit { outer, len, inner } = split;
+        match (input.dtype(), self.kernel()) {
+            (DType::F32, Some(kernel)) if inner > 1 || len >= SHORT_ROW => {
+                let (input, output) = (input.as_slice()?, output.as_mut_slice()?);
+                tenrun_kernels::reduce(cpu, kernel, [outer, len, inner], input, output);
+            }
+            (DType::Bool, _) => {
+                let input = input.as_bytes()?;
+                output.write_bytes(|output| self.along(cpu, split, input, output))?;
+            }
+            (dtype, _) => match_types!(dtype, [f32, f64, i8, u8, i32, i64, u64],
+                T => self.along::<T>(cpu, split, input.as_slice()?, output.as_mut_slice()?),
+                _ => return Err(unsupported!("cannot reduce {dtype}"))),
+        }
+        Ok(())
     }
 }
 
-fn fold<T: Copy>(
-    split: AxisSplit,
+fn fold<T: Copy + Send + Sync>(
+    cpu: &Cpu,
+    AxisSplit { len, inner, .. }: AxisSplit,
     input: &[T],
     output: &mut [T],
-    combine: impl Fn(T, T) -> T,
-) -> Result<()> {
-    let blocks = input.chunks_exact(split.len * split.inner);
-    for (block, totals) in blocks.zip(output.chunks_exact_mut(split.inner)) {
-        let (first, rest) = block.split_at(split.inner);
-        totals.copy_from_slice(first);
-        pace(split.inner)?;
-        for row in rest.chunks_exact(split.inner) {
-            in_pieces(totals, |first, totals| {
-                totals
-                    .iter_mut()
-                    .zip(&row[first..])
-                    .for_each(|(total, &x)| *total = combine(*total, x));
-            })?;
-        }
+    combine: impl Fn(T, T) -> T + Copy + Sync,
+) {
+    /// The elements between two looks at the stop condition.
+    const STINT: usize = 1 << 14;
+    if inner == 1 {
+        return cpu.for_each_chunk(output, 1, len + 4, |first, totals| {
+            let rows = totals.iter_mut().zip(input[first * len..].chunks_exact(len));
+            vectorized!(
+                cpu,
+                for (total, row) in rows {
+                    *total = fold_row(cpu, row, combine);
+                }
+            );
+        });
     }
-    Ok(())
+    for_each_part(cpu, len, output, &|first, part| {
+        vectorized!(
+            cpu,
+            for (block, columns, totals) in stretches(first, part, inner) {
+                let (block, mut work) = (&input[block * len * inner..][..len * inner], 0);
+                totals.copy_from_slice(&block[columns.clone()]);
+                for row in block[inner..].chunks_exact(inner) {
+                    totals
+                        .iter_mut()
+                        .zip(&row[columns.clone()])
+                        .for_each(|(total, &x)| *total = combine(*total, x));
+                    work += totals.len();
+                    if work >= STINT && cpu.stop().holds() {
+                        return;
+                    }
+                    work %= STINT;
+                }
+            }
+        );
+    });
 }
 
 impl Reduce {
     /// Reduces each group of neighbouring axes in one sweep, innermost first.
-    fn reduce<T: Number>(
-        &self,
-        x: &Tensor,
-        reduced: &[bool],
-        context: &mut Context,
-    ) -> Result<Tensor> {
+    fn reduce(&self, x: &Tensor, reduced: &[bool], context: &mut Context) -> Result<Tensor> {
         let mut partial = x.clone();
         let mut end = reduced.len();
         for group in reduced.chunk_by(|a, b| a == b).rev() {
@@ -96,32 +136,21 @@ impl Reduce {
                 let mut shape = partial.shape().clone();
                 let split = AxisSplit::around(&shape, axes.clone());
                 shape[axes].fill(1);
-                let mut next = context.allocate(T::DTYPE, &shape)?;
-                match self.reduction.kernel().filter(|_| T::DTYPE == DType::F32) {
-                    Some(kernel) => {
-                        let shape = [split.outer, split.len, split.inner];
-                        let (input, output) = (partial.as_slice()?, next.as_mut_slice()?);
-                        tenrun_kernels::reduce(&context.cpu(), kernel, shape, input, output);
-                    }
-                    None => self.reduction.along::<T>(
-                        split,
-                        partial.as_slice()?,
-                        next.as_mut_slice()?,
-                    )?,
-                }
+                let mut next = context.allocate(x.dtype(), &shape)?;
+                self.reduction.along_any(&context.cpu(), split, &partial, &mut next)?;
                 context.recycle(std::mem::replace(&mut partial, next));
             }
         }
         if self.reduction == Reduction::Mean {
             let count = x.len() / partial.len();
-            in_pieces(partial.as_mut_slice::<T>()?, |_, totals| {
+            match_number!(x.dtype(), T => in_pieces(partial.as_mut_slice::<T>()?, |_, totals| {
                 for total in totals {
                     *total = match T::DTYPE.is_float() {
                         true => T::from_f64(total.to_f64() / count as f64),
                         false => T::from_i128(total.to_i128() / count as i128),
                     };
                 }
-            })?;
+            })?, _ => {});
         }
         Ok(partial)
     }
@@ -176,8 +205,13 @@ impl Operator for Reduce {
         let axes =
             inputs.get(1).map_or_else(|| Ok((0..x.rank() as i64).collect()), |it| integers(it))?;
         let reduced = axis_flags(&axes, x.rank())?;
-        let result = match_number!(x.dtype(), T => self.reduce::<T>(x, &reduced, context)?,
-            _ => return widened(self, inputs, outputs, context));
+        // A mean of bytes needs a wider sum.
+        let is_exact_in_bytes = matches!(x.dtype(), DType::Bool | DType::I8 | DType::U8)
+            && self.reduction != Reduction::Mean;
+        if !is_exact_in_bytes && !is_number(x.dtype()) {
+            return widened(self, inputs, outputs, context);
+        }
+        let result = self.reduce(x, &reduced, context)?;
         context.recycle(std::mem::replace(&mut outputs[0], result.into_shape(shape)?));
         Ok(())
     }

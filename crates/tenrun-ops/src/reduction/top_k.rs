@@ -1,4 +1,4 @@
-use tenrun_tensor::match_real;
+use tenrun_kernels::Cpu;
 
 use crate::support::*;
 
@@ -18,23 +18,37 @@ struct Shortlist<'a> {
     entries: &'a mut [[u64; 2]],
     len: usize,
     k: usize,
-    /// No greater key can be among the least.
-    cutoff: u64,
+    /// The index of the last of the `k` least at the latest weeding. Only what comes before it can win.
+    last: Option<usize>,
 }
 
 /// The standard library's faster sorts cannot be interrupted, so they get only short lists.
 const MOST_UNPACED: usize = 1 << 14;
 
 impl Shortlist<'_> {
-    fn offer_all<T: Real>(&mut self, values: &[T], step: usize, flip: u64) -> Result<()> {
-        const PIECE: usize = 1024;
+    fn offer_all<T: Real>(&mut self, values: &[T], step: usize, extreme: Extreme) -> Result<()> {
+        const PIECE: usize = 32;
+        let (flip, cpu) = (if extreme == Extreme::Max { u64::MAX } else { 0 }, Cpu::serial());
         for (first, piece) in (0..).step_by(PIECE).zip(values.chunks(PIECE * step)) {
-            pace(piece.len().div_ceil(step))?;
-            for (index, &value) in (first..).zip(piece.iter().step_by(step)) {
-                let key = sort_key(value) ^ flip;
-                if key <= self.cutoff {
-                    self.push([key, index])?;
-                }
+            pace(PIECE)?;
+            // A bit for each element that may win. NaN always may.
+            let mut hopeful =
+                match (self.last.map(|index| values[index * step]), piece.as_chunks::<PIECE>().0) {
+                    (Some(last), [piece]) if step == 1 => !vectorized!(
+                        cpu,
+                        match extreme {
+                            Extreme::Max => bit_for_each(piece, |x| x <= last),
+                            Extreme::Min => bit_for_each(piece, |x| x >= last),
+                        }
+                    ),
+                    (last, _) => bit_for_each(piece.iter().step_by(step), |x| {
+                        last.is_none_or(|last| sort_key(x) ^ flip < sort_key(last) ^ flip)
+                    }),
+                };
+            while hopeful != 0 {
+                let at = hopeful.trailing_zeros() as usize;
+                self.push([sort_key(piece[at * step]) ^ flip, (first + at) as u64])?;
+                hopeful &= hopeful - 1;
             }
         }
         Ok(())
@@ -51,20 +65,35 @@ impl Shortlist<'_> {
 
     fn weed(&mut self) -> Result<()> {
         match &mut self.entries[..self.len] {
-            entries if self.k <= MOST_UNPACED => _ = entries.select_nth_unstable(self.k - 1),
-            entries => sort_paced(entries, |a, b| Ok(a < b))?,
+            entries if self.k <= MOST_UNPACED => {
+                _ = entries.select_nth_unstable_by_key(self.k - 1, as_one)
+            }
+            entries => sort_paced(entries, |a, b| Ok(as_one(a) < as_one(b)))?,
         }
-        (self.cutoff, self.len) = (self.entries[self.k - 1][0], self.k);
+        (self.last, self.len) = (Some(self.entries[self.k - 1][1] as usize), self.k);
         Ok(pace(self.k)?)
     }
 
     fn winners(&mut self) -> Result<&[[u64; 2]]> {
         self.weed()?;
         if self.k <= MOST_UNPACED {
-            self.entries[..self.k].sort_unstable();
+            self.entries[..self.k].sort_unstable_by_key(as_one);
         }
         Ok(&self.entries[..self.k])
     }
+}
+
+/// An entry in a form that compares without a branch.
+fn as_one(&[key, index]: &[u64; 2]) -> u128 {
+    u128::from(key) << 64 | u128::from(index)
+}
+
+#[inline(always)]
+fn bit_for_each<'a, T: Real>(
+    values: impl IntoIterator<Item = &'a T>,
+    test: impl Fn(T) -> bool,
+) -> u32 {
+    values.into_iter().enumerate().fold(0, |bits, (at, &x)| bits | u32::from(test(x)) << at)
 }
 
 impl Operator for TopK {
@@ -91,10 +120,9 @@ impl Operator for TopK {
     ) -> Result<()> {
         let (x, k) = (inputs[0], to_size(integer(inputs[1])?)?);
         let AxisSplit { outer, len, inner } = AxisSplit::new(x.shape(), self.axis)?;
-        if x.dtype().bits() < 16 {
+        if !is_number(x.dtype()) {
             return widened(self, inputs, outputs, context);
         }
-        let flip = if self.extreme == Extreme::Max { u64::MAX } else { 0 };
         let mut scratch = context.allocate(DType::U64, &[len.min(2 * k + 32), 2].into())?;
         let entries = scratch.as_mut_slice()?.as_chunks_mut().0;
         let (values, indices) = outputs.split_at_mut(1);
@@ -102,9 +130,9 @@ impl Operator for TopK {
         copy_runs(x, &mut values[0], |copy| {
             for line in 0..outer * inner {
                 let [from, to] = [len, k].map(|size| line / inner * size * inner + line % inner);
-                let mut list = Shortlist { entries, len: 0, k, cutoff: u64::MAX };
+                let mut list = Shortlist { entries, len: 0, k, last: None };
                 let reach = from..=from + (len - 1) * inner;
-                match_real!(x.dtype(), T => list.offer_all::<T>(&x.as_slice()?[reach], inner, flip)?,
+                match_number!(x.dtype(), T => list.offer_all::<T>(&x.as_slice()?[reach], inner, self.extreme)?,
                     _ => return Err(unsupported!("cannot order {}", x.dtype())));
                 for (rank, &[_, index]) in list.winners()?.iter().enumerate() {
                     indices[to + rank * inner] = index as i64;

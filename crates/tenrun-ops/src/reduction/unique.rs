@@ -2,6 +2,7 @@ use std::cmp::Ordering;
 
 use tenrun_tensor::{ByteString, match_real, try_vec, try_with_capacity};
 
+use super::radix::ascending_positions;
 use crate::Gather;
 use crate::support::*;
 
@@ -31,11 +32,20 @@ fn sorted_runs(
     len: usize,
     compare: impl Fn(usize, usize) -> Result<Ordering>,
 ) -> Result<(Vec<usize>, Vec<Run>)> {
-    let (mut order, mut runs) = (positions(len)?, try_with_capacity::<Run>(len)?);
+    let mut order = positions(len)?;
     sort_paced(&mut order, |&a, &b| Ok(compare(a, b)?.is_lt()))?;
-    for at in 0..len {
+    with_runs(order, |a, b| Ok(compare(a, b)?.is_eq()))
+}
+
+fn with_runs(
+    order: Vec<usize>,
+    are_equal: impl Fn(usize, usize) -> Result<bool>,
+) -> Result<(Vec<usize>, Vec<Run>)> {
+    let mut runs = try_with_capacity::<Run>(order.len())?;
+    for at in 0..order.len() {
+        pace(1)?;
         match runs.last_mut() {
-            Some(run) if compare(order[at - 1], order[at])?.is_eq() => run[1] += 1,
+            Some(run) if are_equal(order[at - 1], order[at])? => run[1] += 1,
             _ => runs.push([at, at + 1]),
         }
     }
@@ -104,10 +114,13 @@ impl Operator for Unique {
         let slice = |at: usize| {
             keys.chunks((len * inner).max(1)).map(move |block| &block[at * inner..][..inner])
         };
-        let (order, mut runs) = sorted_runs(len, |a, b| {
-            pace(1 + keys.len() / len)?;
-            Ok(slice(a).cmp(slice(b)))
-        })?;
+        let (order, mut runs) = match keys.len() == len {
+            true => with_runs(ascending_positions(keys)?, |a, b| Ok(keys[a] == keys[b]))?,
+            false => sorted_runs(len, |a, b| {
+                pace(1 + keys.len() / len)?;
+                Ok(slice(a).cmp(slice(b)))
+            })?,
+        };
         if !self.sorted {
             sort_paced(&mut runs, |a, b| Ok(order[a[0]] < order[b[0]]))?;
         }

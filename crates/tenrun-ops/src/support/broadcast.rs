@@ -57,11 +57,14 @@ impl<const N: usize> Runs<N> {
     }
 
     /// Where each operand's elements for a run begin.
+    #[inline]
     pub fn starts(&self, mut run: usize) -> [usize; N] {
         let mut starts = [0; N];
         for (size, strides) in &self.outer {
-            starts = std::array::from_fn(|i| starts[i] + run % size * strides[i]);
-            run /= size;
+            // Dividing takes longer than a short run does.
+            let index;
+            (index, run) = if run < *size { (run, 0) } else { (run % size, run / size) };
+            starts = std::array::from_fn(|i| starts[i] + index * strides[i]);
         }
         starts
     }
@@ -73,7 +76,7 @@ impl<const N: usize> Runs<N> {
     }
 }
 
-/// Fills a non-empty `output` with `combine` of two broadcast operands.
+/// Fills a non-empty `output` with `combine` of two broadcast operands, one element at a time.
 pub fn zip_broadcast<T: Element, O: Element>(
     left: &Tensor,
     right: &Tensor,
@@ -82,26 +85,10 @@ pub fn zip_broadcast<T: Element, O: Element>(
 ) -> Result<()> {
     let runs = Runs::new(output.shape(), [left.shape(), right.shape()]);
     let (left, right) = (left.as_slice::<T>()?, right.as_slice::<T>()?);
-    for (run, results) in output.as_mut_slice()?.chunks_mut(runs.len).enumerate() {
-        let [left_start, right_start] = runs.starts(run);
-        in_pieces(results, |first, results| {
-            let [left_step, right_step] = runs.steps;
-            let left = &left[left_start + first * left_step..];
-            let right = &right[right_start + first * right_step..];
-            let results = results.iter_mut();
-            match runs.steps {
-                [_, 0] => {
-                    // A copy is known not to overlap the results, so the loop vectorizes.
-                    let b = right[0].clone();
-                    results.zip(left).for_each(|(y, a)| *y = combine(a, &b));
-                }
-                [0, _] => {
-                    let a = left[0].clone();
-                    results.zip(right).for_each(|(y, b)| *y = combine(&a, b));
-                }
-                _ => results.zip(left).zip(right).for_each(|((y, a), b)| *y = combine(a, b)),
-            }
-        })?;
-    }
-    Ok(())
+    Ok(in_pieces(output.as_mut_slice()?, |first, results| {
+        for (element, result) in (first..).zip(results) {
+            let [a, b] = runs.positions(element);
+            *result = combine(&left[a], &right[b]);
+        }
+    })?)
 }

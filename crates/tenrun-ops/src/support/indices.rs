@@ -1,4 +1,5 @@
 use smallvec::SmallVec;
+use tenrun_kernels::Cpu;
 
 use super::*;
 
@@ -46,6 +47,7 @@ impl<'a> Indices<'a> {
     }
 
     /// An index as it is given.
+    #[inline]
     pub fn get(self, at: usize) -> i64 {
         match self {
             Self::Narrow(indices) => indices[at].into(),
@@ -53,15 +55,51 @@ impl<'a> Indices<'a> {
         }
     }
 
+    /// Fails unless all are [`within`](Self::within) an axis of `size`.
+    pub fn check_within(self, size: usize) -> Result<()> {
+        fn first_outside<I: Index>(indices: &[I], size: usize) -> Result<Option<usize>> {
+            const STINT: usize = 4096;
+            let is_outside = |index: &I| index.among(size) >= size;
+            for (first, stint) in (0..).step_by(STINT).zip(indices.chunks(STINT)) {
+                pace(stint.len())?;
+                let cpu = Cpu::serial();
+                if vectorized!(cpu, stint.iter().fold(false, |any, index| any | is_outside(index)))
+                {
+                    return Ok(stint.iter().position(is_outside).map(|at| first + at));
+                }
+            }
+            Ok(None)
+        }
+        let outside = match self {
+            Self::Narrow(indices) => first_outside(indices, size),
+            Self::Wide(indices) => first_outside(indices, size),
+        };
+        outside?.map_or(Ok(()), |at| self.within(at, size).map(drop))
+    }
+
     /// An index into an axis of `size`, which may count from the end.
+    #[inline]
     pub fn within(self, at: usize, size: usize) -> Result<usize> {
-        let index = self.get(at);
-        match usize::try_from(if index < 0 { index + size as i64 } else { index }) {
-            Ok(position) if position < size => Ok(position),
-            _ => Err(invalid!("index {index} is out of range for an axis of size {size}")),
+        match self.get(at) {
+            index if index.among(size) < size => Ok(index.among(size)),
+            index => Err(invalid!("index {index} is out of range for an axis of size {size}")),
         }
     }
 }
+
+/// An element of [`Indices`].
+pub trait Index: Copy + Into<i64> + Sync {
+    /// The position that it names in an axis of `size`, or at least `size` if there is none.
+    #[inline(always)]
+    fn among(self, size: usize) -> usize {
+        let index: i64 = self.into();
+        let position = index.wrapping_add(if index < 0 { size as i64 } else { 0 });
+        usize::try_from(position.cast_unsigned()).unwrap_or(usize::MAX)
+    }
+}
+
+impl Index for i32 {}
+impl Index for i64 {}
 
 /// The one integer in a tensor of any rank.
 pub fn integer(tensor: &Tensor) -> Result<i64> {

@@ -1,4 +1,4 @@
-//! Arithmetic is compiled for five types. The others are widened to one of them, which gives the
+//! Most arithmetic is compiled for five types. The others are widened to one of them, which gives the
 //! same wrapped integers, and floats that are rounded once.
 
 use super::*;
@@ -15,12 +15,12 @@ pub trait Number: Real {
 
     /// The greater of the two, or NaN if either is.
     fn greater(self, other: Self) -> Self {
-        if other > self || other.is_unordered() { other } else { self }
+        if (other > self) | other.is_unordered() { other } else { self }
     }
 
     /// The lesser of the two, or NaN if either is.
     fn lesser(self, other: Self) -> Self {
-        if other < self || other.is_unordered() { other } else { self }
+        if (other < self) | other.is_unordered() { other } else { self }
     }
 }
 
@@ -40,15 +40,20 @@ macro_rules! numbers {
 
 use std::ops::{Add, Mul};
 numbers!(f32, f64 => add, mul);
-numbers!(i32, i64, u64 => wrapping_add, wrapping_mul);
+numbers!(i8, u8, i32, u32, i64, u64 => wrapping_add, wrapping_mul);
 
-/// `match_types!` over the [`Number`]s. The other arm usually calls [`widened`].
+/// `match_types!` over those five. The other arm usually calls [`widened`].
 macro_rules! match_number {
     ($dtype:expr, $T:ident => $body:expr, _ => $other:expr) => {
         match_types!($dtype, [f32, f64, i32, i64, u64], $T => $body, _ => $other)
     };
 }
 pub(crate) use match_number;
+
+/// Whether [`match_number`] has an arm for it.
+pub fn is_number(dtype: DType) -> bool {
+    matches!(dtype, DType::F32 | DType::F64 | DType::I32 | DType::I64 | DType::U64)
+}
 
 /// Evaluates `operator` with the first input's type replaced by a [`Number`] that holds it.
 ///
@@ -72,12 +77,15 @@ pub fn widened(
             return Ok(input.clone());
         }
         let mut copy = context.allocate(wide, input.shape())?;
-        input.cast_into(&mut copy)?;
+        convert(&context.cpu(), input, &mut copy)?;
         Ok(copy)
     };
     let copies = inputs.iter().map(&mut widen).collect::<Result<Vec<_>>>()?;
     let results = tenrun_graph::evaluate(operator, &Vec::from_iter(&copies), context)?;
-    results.iter().zip(outputs).try_for_each(|(result, output)| result.cast_into(output))?;
+    results
+        .iter()
+        .zip(outputs)
+        .try_for_each(|(result, output)| convert(&context.cpu(), result, output))?;
     copies.into_iter().chain(results).for_each(|dead| context.recycle(dead));
     Ok(())
 }

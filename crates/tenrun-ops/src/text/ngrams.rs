@@ -1,5 +1,6 @@
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
 
 use super::*;
 
@@ -43,8 +44,8 @@ impl CountNgrams {
         most_skips: usize,
     ) -> Result<Self> {
         let mut counter = Self {
-            longer: HashMap::new(),
-            columns: HashMap::new(),
+            longer: HashMap::default(),
+            columns: HashMap::default(),
             width: columns.iter().max().map_or(0, |last| last.saturating_add(1)),
             takes_strings: pool.dtype() == DType::String,
             most_skips,

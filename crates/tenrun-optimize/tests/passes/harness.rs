@@ -64,7 +64,8 @@ pub fn optimized_within(
 
 /// Runs the passes, the CPU's own too.
 pub fn optimize(graph: &mut Graph) {
-    tenrun_optimize::optimize(graph, Backends { host: &CpuBackend, device: None }).unwrap();
+    tenrun_optimize::optimize(graph, Backends { host: &CpuBackend::default(), device: None })
+        .unwrap();
 }
 
 fn load(graph: Graph, optimize: bool) -> Model {

@@ -138,6 +138,30 @@ fn sums_and_products_broadcast_either_operand() {
 }
 
 #[test]
+fn a_layer_takes_the_residual_that_is_added_to_its_levels() {
+    for (groups, is_first) in [(1, true), (1, false), (8, true)] {
+        let names = between_levels(|builder, x| {
+            let layer = rounded(builder, conv(builder, x, groups)?, UNSIGNED)?;
+            let [left, right] = if is_first { [layer, x] } else { [x, layer] };
+            builder.unary(Unary::Relu, builder.add(left, right)?)
+        });
+        assert_eq!(names.len(), 1, "{names:?}");
+    }
+}
+
+#[test]
+fn extremes_are_picked_among_levels() {
+    let other = |builder: &Builder| {
+        let [scale, zero_point] = parameters(builder, OUTPUT)?;
+        builder.apply(Dequantize::default(), &[bytes(builder, &[6, 8])?, scale, zero_point])
+    };
+    let names = between_levels(|builder, x| builder.max(x, other(builder)?));
+    assert_eq!(names, ["LookUp", "Max"]);
+    let names = between_levels(|builder, x| builder.reduce(Reduction::Min, x, &[1, 3], true));
+    assert!(!names.contains(&"Dequantize".into()), "{names:?}");
+}
+
+#[test]
 fn pools_and_means_stay_in_bytes() {
     let cases = [
         (Pooling::Max, &["QuantizedPool", "LookUp"][..]),

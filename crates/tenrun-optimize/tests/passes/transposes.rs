@@ -1,4 +1,5 @@
-use tenrun_ops::{Build, Pad, Reduction, Split, Unary};
+use tenrun_ops::{Build, Pad, Reduction, Resize, ResizeTarget, Split, Unary};
+use tenrun_tensor::Tensor;
 
 use crate::harness::{channels_first_conv as conv, optimized, weights};
 
@@ -32,5 +33,18 @@ fn a_product_reads_its_operand_transposed() {
 fn moving_only_axes_of_size_one_is_a_reshape() {
     for (order, name) in [([1, 0, 3, 2], "Reshape"), ([2, 1, 0, 3], "Transpose")] {
         assert_eq!(optimized(&[2, 1, 3, 1], |b, x| Ok(vec![b.transpose(x, &order)?])), [name]);
+    }
+}
+
+#[test]
+fn a_resize_between_convolutions_stays_channels_last() {
+    for scale in [0.5_f32, 2.0] {
+        let names = optimized(&[1, 4, 6, 8], |builder, x| {
+            let resize = Resize { target: ResizeTarget::Scales, ..Resize::default() };
+            let scales = builder.constant(Tensor::from([1.0, 1.0, scale, 1.5]));
+            let resized = builder.apply(resize, &[conv(builder, x, 4)?, scales])?;
+            Ok(vec![conv(builder, resized, 4)?])
+        });
+        assert_eq!(names, ["Transpose", "Conv", "Resize", "Conv", "Transpose"]);
     }
 }

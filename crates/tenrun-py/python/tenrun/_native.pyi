@@ -97,6 +97,8 @@ class Model:
         source: _Path | bytes,
         *,
         device: str = "cpu",
+        precision: Literal["exact", "bf16"] = "exact",
+        cache: _Path | None = None,
         threads: int | None = None,
         optimize: bool = True,
         fetch: Sequence[str] | None = None,
@@ -109,6 +111,8 @@ class Model:
         """`fetch` makes inner values the outputs, and `entry` picks a model in an archive.
 
         `device` is "cpu", "gpu" for the best adapter, or one of `devices()`.
+        `precision="bf16"` makes products on the CPU faster, and good to about three digits.
+        `cache` is a folder that keeps the prepared weights, for a faster next start.
         `files` stand in for those beside the model, such as its external data.
         `timeout` bounds the loading, and then each call that does not give its own.
         """
@@ -190,6 +194,8 @@ class Embedder:
         prompt_name: str | None = None,
         max_length: int | None = None,
         device: str = "cpu",
+        precision: Literal["exact", "bf16"] = "exact",
+        cache: _Path | None = None,
         threads: int | None = None,
         memory_limit: int | None = None,
         timeout: float | None = None,
@@ -219,6 +225,8 @@ class Classifier:
         *,
         max_length: int | None = None,
         device: str = "cpu",
+        precision: Literal["exact", "bf16"] = "exact",
+        cache: _Path | None = None,
         threads: int | None = None,
         memory_limit: int | None = None,
         timeout: float | None = None,
@@ -241,6 +249,8 @@ class Generator:
         source: _Path,
         *,
         device: str = "cpu",
+        precision: Literal["exact", "bf16"] = "exact",
+        cache: _Path | None = None,
         threads: int | None = None,
         memory_limit: int | None = None,
         timeout: float | None = None,
@@ -369,6 +379,8 @@ def score(
     batch: int | None = None,
     shard: tuple[int, int] | None = None,
     device: str = "cpu",
+    precision: Literal["exact", "bf16"] = "exact",
+    cache: _Path | None = None,
     threads: int | None = None,
     on_error: Literal["stop", "skip"] = "stop",
     resume: bool = False,

@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     batch: int | None
     shard: tuple[int, int] | None
     device: str
+    precision: Literal["exact", "bf16"]
+    cache: _Path | None
     threads: int | None
     on_error: Literal["stop", "skip"]
     resume: bool

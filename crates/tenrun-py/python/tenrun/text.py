@@ -8,7 +8,7 @@ from tenrun._native import Classifier, Embedder
 from tenrun.errors import InvalidError
 from tenrun.scoring import _Data, _Path, score
 
-_LOADING = ("max_length", "device", "threads", "memory_limit")
+_LOADING = ("max_length", "device", "precision", "cache", "threads", "memory_limit")
 
 
 class Generator(_native.Generator):

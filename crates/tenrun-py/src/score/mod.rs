@@ -23,7 +23,7 @@ use crate::records::{choose, read_options, to_shard};
 #[pyfunction]
 #[pyo3(signature = (
     model, data, output, *, signature=None, map=BTreeMap::new(), column=None, pair=None, keep=None, fetch=None,
-    dequantize=false, top=None, labels=None, batch=None, shard=None, device="cpu", threads=None,
+    dequantize=false, top=None, labels=None, batch=None, shard=None, device="cpu", precision="exact", cache=None, threads=None,
     on_error="stop",
     resume=false, restart=false, model_version=None, pipe=None, pipe_root=None, input_format=None,
     output_format=None, header=None, separator=None, encoding=None, decimal_comma=false,
@@ -50,6 +50,8 @@ pub fn score<'py>(
     batch: Option<NonZeroUsize>,
     shard: Option<(u64, u64)>,
     device: &str,
+    precision: &str,
+    cache: Option<PathBuf>,
     threads: Option<NonZeroUsize>,
     on_error: &str,
     resume: bool,
@@ -81,8 +83,15 @@ pub fn score<'py>(
     memory_limit: Option<usize>,
     timeout: Option<f64>,
 ) -> PyResult<(Summary, Bound<'py, PyBytes>)> {
-    let loading =
-        Loading { device, threads: None, memory_limit, entry, fetch: fetch.map(Names::into_vec) };
+    let loading = Loading {
+        device,
+        precision,
+        cache,
+        threads: None,
+        memory_limit,
+        entry,
+        fetch: fetch.map(Names::into_vec),
+    };
     let skip_bad_records = choose(on_error, &[("stop", false), ("skip", true)])?;
 
     let mut options = Options::default();

@@ -24,7 +24,7 @@ pub struct Classifier {
 #[pymethods]
 impl Embedder {
     #[new]
-    #[pyo3(signature = (source, *, prompt=None, prompt_name=None, max_length=None, device="cpu", threads=None, memory_limit=None, timeout=None))]
+    #[pyo3(signature = (source, *, prompt=None, prompt_name=None, max_length=None, device="cpu", precision="exact", cache=None, threads=None, memory_limit=None, timeout=None))]
     #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
@@ -33,11 +33,14 @@ impl Embedder {
         prompt_name: Option<&str>,
         max_length: Option<usize>,
         device: &str,
+        precision: &str,
+        cache: Option<PathBuf>,
         threads: Option<usize>,
         memory_limit: Option<usize>,
         timeout: Option<f64>,
     ) -> PyResult<Self> {
-        let loading = Loading { device, threads, memory_limit, ..Loading::default() };
+        let loading =
+            Loading { device, precision, cache, threads, memory_limit, ..Loading::default() };
         let inner = detached(py, timeout, |abort| {
             let embedder = text::Embedder::open_with(source, &loading.loader(abort)?).or_raise()?;
             embedder.notices().iter().for_each(|notice| abort.warn(notice));
@@ -76,17 +79,21 @@ impl Embedder {
 #[pymethods]
 impl Classifier {
     #[new]
-    #[pyo3(signature = (source, *, max_length=None, device="cpu", threads=None, memory_limit=None, timeout=None))]
+    #[pyo3(signature = (source, *, max_length=None, device="cpu", precision="exact", cache=None, threads=None, memory_limit=None, timeout=None))]
+    #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
         source: PathBuf,
         max_length: Option<usize>,
         device: &str,
+        precision: &str,
+        cache: Option<PathBuf>,
         threads: Option<usize>,
         memory_limit: Option<usize>,
         timeout: Option<f64>,
     ) -> PyResult<Self> {
-        let loading = Loading { device, threads, memory_limit, ..Loading::default() };
+        let loading =
+            Loading { device, precision, cache, threads, memory_limit, ..Loading::default() };
         let inner = detached(py, timeout, |abort| {
             let classifier =
                 text::Classifier::open_with(source, &loading.loader(abort)?).or_raise()?;

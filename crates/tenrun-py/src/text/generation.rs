@@ -61,16 +61,20 @@ impl GivenPrompt {
 #[pymethods]
 impl Generator {
     #[new]
-    #[pyo3(signature = (source, *, device="cpu", threads=None, memory_limit=None, timeout=None))]
+    #[pyo3(signature = (source, *, device="cpu", precision="exact", cache=None, threads=None, memory_limit=None, timeout=None))]
+    #[allow(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
         py: Python<'_>,
         source: PathBuf,
         device: &str,
+        precision: &str,
+        cache: Option<PathBuf>,
         threads: Option<usize>,
         memory_limit: Option<usize>,
         timeout: Option<f64>,
     ) -> PyResult<Self> {
-        let loading = Loading { device, threads, memory_limit, ..Loading::default() };
+        let loading =
+            Loading { device, precision, cache, threads, memory_limit, ..Loading::default() };
         let generator = detached(py, timeout, |abort| {
             let generator =
                 text::Generator::open_with(source, &loading.loader(abort)?).or_raise()?;

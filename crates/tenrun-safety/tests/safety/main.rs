@@ -1,5 +1,6 @@
 //! The promise of `docs/security.md`, tested from outside.
 
+mod cache;
 mod cap;
 mod damage;
 mod device;

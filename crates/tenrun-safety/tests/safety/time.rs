@@ -63,8 +63,8 @@ fn a_deadline_ends_one_long_operator() {
         "i = Expand x [1,1,1,1]; y = RoiAlign i [[0.0,0.0,1.0,1.0]] [0] sampling_ratio=4000 output_height=100 output_width=100"
             .into(),
         "i = Expand x [1,1000000,1,1]; y = LRN i size=999999".into(),
-        "i = Expand x [1200,1200]; d = Cast i to=11; y = MatMul d d".into(),
-        "d = Expand 3 [1200,1200]; y = MatMul d d".into(),
+        "i = Expand x [3000,3000]; d = Cast i to=11; y = MatMul d d".into(),
+        "d = Expand 3 [2500,2500]; y = MatMul d d".into(),
         "b = Cast x to=2; i = Expand b [1,1,900,900]; k = Expand b [1,1,301,301]; y = ConvInteger i k".into(),
         format!(
             "s = Expand [\"{}\"] [100000]; y = RegexFullMatch s pattern=(a|aa)*b",

@@ -1,19 +1,20 @@
 //! Each weight is in memory once, and in the width that its file has.
 
-use tenrun::{DType, Tensor};
+use tenrun::io::ModelFile;
+use tenrun::{DType, Loader, Precision, Tensor};
 
 use crate::onnx::{Field, Message, graph, model, node, nodes, stored};
 use crate::{limits, load, run};
 
-const SIDE: usize = 512;
+pub const SIDE: usize = 512;
 
 /// Multiples of 1/512, which every float type holds.
-fn matrix(shape: &[usize], seed: usize, dtype: DType) -> Tensor {
+pub fn matrix(shape: &[usize], seed: usize, dtype: DType) -> Tensor {
     let weight = |at: usize| ((at * 7 + at / 61 + seed) % 23) as f32 / 512.0 - 11.0 / 512.0;
     Tensor::from_fn(shape, weight).unwrap().cast(dtype).unwrap()
 }
 
-fn file(shape: &[i64], nodes: Vec<Message>, weights: &[Tensor]) -> Vec<u8> {
+pub fn file(shape: &[i64], nodes: Vec<Message>, weights: &[Tensor]) -> Vec<u8> {
     let mut model = model(shape, nodes);
     for (_, field) in model.fields.iter_mut().filter(|(tag, _)| *tag == 7) {
         let Field::Message(graph) = field else { continue };
@@ -31,7 +32,7 @@ fn run_lean(file: &[u8], x: Tensor) -> Vec<f32> {
 }
 
 /// The plain product of a row and a matrix.
-fn times(row: &[f32], matrix: &Tensor) -> Vec<f32> {
+pub fn times(row: &[f32], matrix: &Tensor) -> Vec<f32> {
     let (weights, columns) = (matrix.cast_to_vec::<f64>().unwrap(), matrix.len() / row.len());
     let term = |at: usize, column| f64::from(row[at]) * weights[at * columns + column];
     (0..columns)
@@ -40,7 +41,7 @@ fn times(row: &[f32], matrix: &Tensor) -> Vec<f32> {
 }
 
 #[track_caller]
-fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
+pub fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
     let bound = tolerance * expected.iter().fold(0f32, |most, it| most.max(it.abs()));
     assert!(bound > 0.0 && actual.len() == expected.len());
     for (actual, expected) in actual.iter().zip(expected) {
@@ -48,7 +49,7 @@ fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
     }
 }
 
-fn row() -> Vec<f32> {
+pub fn row() -> Vec<f32> {
     (0..SIDE).map(|at| (at % 5) as f32 + 1.0).collect()
 }
 
@@ -114,5 +115,17 @@ fn tied_embeddings_are_held_once() {
         }
         let error = run(&load(&file, limits(|_| {})).unwrap(), Tensor::scalar(WORDS as f32));
         assert!(error.unwrap_err().to_string().contains("index 4099 is out of range"));
+    }
+}
+
+#[test]
+fn weights_are_rounded_only_when_that_is_asked_for() {
+    let weights = Tensor::from_fn([SIDE, 8 * SIDE], |at| (at as f32).sin()).unwrap();
+    let rounded = weights.cast(DType::BF16).unwrap();
+    let file = file(&[SIDE as i64], nodes("y = MatMul x w0"), std::slice::from_ref(&weights));
+    for (precision, used) in [(Precision::default(), &weights), (Precision::Bf16, &rounded)] {
+        let file = ModelFile::from_bytes(file.clone()).unwrap();
+        let model = Loader::new().precision(precision).load(&file).unwrap();
+        assert_close(run(&model, row()).unwrap().as_slice().unwrap(), &times(&row(), used), 1e-4);
     }
 }

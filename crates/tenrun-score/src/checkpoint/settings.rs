@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use tenrun_image::{Fit, Layout, Preprocessing};
-use tenrun_loader::Loader;
+use tenrun_loader::{Loader, Precision};
 use tenrun_tensor::json;
 
 use crate::options::Options;
@@ -31,6 +31,8 @@ pub struct Settings {
     /// The CRC-32C of the labels, with a line break between each two.
     pub labels: Option<u32>,
     pub no_optimize: bool,
+    /// Unless it is exact.
+    pub precision: Option<String>,
     pub fetch: Vec<String>,
     pub fetch_all: bool,
     pub columns: Vec<String>,
@@ -57,7 +59,7 @@ pub struct ImageSettings {
 impl Settings {
     pub fn new(options: &Options, encoding: OutputEncoding, loader: &Loader) -> Self {
         let labels = (!options.labels.is_empty()).then(|| options.labels.join("\n"));
-        let (optimizes, fetched) = loader.choices();
+        let (optimizes, precision, fetched) = loader.choices();
         Self {
             output_format: encoding.format.name().into(),
             gzip: encoding.is_gzipped,
@@ -71,6 +73,7 @@ impl Settings {
             top: options.top.map(usize::from),
             labels: labels.map(|text| crc32c::crc32c(text.as_bytes())),
             no_optimize: !optimizes,
+            precision: (precision != Precision::Exact).then(|| precision.to_string()),
             fetch: fetched.unwrap_or_default().to_vec(),
             fetch_all: fetched.is_none(),
             columns: options.columns.clone(),

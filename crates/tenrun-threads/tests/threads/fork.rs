@@ -36,7 +36,7 @@ fn all_threads_meet(threads: Threads) -> bool {
 
 #[test]
 fn a_child_and_a_grandchild_compute_on_all_threads() {
-    let pool = ThreadPool::new(3);
+    let pool = ThreadPool::oversubscribed(3);
     let threads = Threads::of(&pool);
     assert!(all_threads_meet(threads));
     assert!(holds_in_a_child(|| {
@@ -47,7 +47,7 @@ fn a_child_and_a_grandchild_compute_on_all_threads() {
 
 #[test]
 fn a_child_forked_during_a_job_has_the_pool_to_itself() {
-    let pool = ThreadPool::new(3);
+    let pool = ThreadPool::oversubscribed(3);
     let threads = Threads::of(&pool);
     let stage = Barrier::new(4);
     let has_held = thread::scope(|scope| {

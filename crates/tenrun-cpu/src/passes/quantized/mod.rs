@@ -1,5 +1,6 @@
 //! Forms integer operators from `Dequantize`, a float operator and `Quantize`.
 
+mod residual;
 mod rounding;
 mod table;
 
@@ -17,4 +18,8 @@ pub fn fuse(graph: &mut Graph) -> Result<()> {
         None => quantized::absorb(graph, node),
         fused => Ok(fused),
     })
+}
+
+pub fn fuse_residuals(graph: &mut Graph) -> Result<()> {
+    replace_values(graph, residual::fuse)
 }

@@ -134,9 +134,23 @@ impl Rounding<'_> {
             .map(Some)
     }
 
+    /// Whether each result of `node` is one of its inputs' elements, which all come from bytes.
+    /// Rounding keeps their order, so it may come first.
+    fn picks_levels(&self, node: &Node) -> bool {
+        let picks = matches!(node.downcast(), Some(Binary::Min | Binary::Max))
+            || matches!(
+                node.downcast(),
+                Some(Reduce { reduction: Reduction::Min | Reduction::Max, .. })
+            )
+            || node.is::<Select>();
+        let mut floats = node.inputs.iter().filter(|&&input| self.graph.dtype(input) == DType::F32);
+        picks && floats.all(|&input| bytes_behind(self.graph, input).is_some())
+    }
+
     /// `node` on bytes, if it only moves elements: rounding its inputs instead gives the same.
     fn moved(self, node: &Node) -> Result<Option<Value>> {
-        let moves = matches!(node.role(), Role::Rearranges | Role::Joins);
+        let moves =
+            matches!(node.role(), Role::Rearranges | Role::Joins) || self.picks_levels(node);
         let Some(operator) = node.operator().filter(|_| moves) else { return Ok(None) };
         let convert = |&input: &Value| match self.graph.dtype(input) {
             DType::F32 => self.rounded(input),

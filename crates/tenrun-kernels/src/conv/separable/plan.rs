@@ -1,15 +1,13 @@
 //! Chooses how a block is cut into pieces that stay in cache.
 
 use super::{Separable, Stage, direct};
+use crate::caches::l2_len;
 use crate::walk::volume;
 use crate::{Cpu, FloatFormat, Window, WindowAxis};
 
-/// The most weights that can pass through the L2 cache for each band.
-const CACHED_WEIGHTS: usize = 32 * 1024;
-/// The same for several threads, whose slices would have to pass from core to core.
-const SHARED_WEIGHTS: usize = 4 * CACHED_WEIGHTS;
-/// The values in a band or slice of an inner image.
-const PIECE_LEN: usize = 12 * 1024;
+/// How many times more weights than the cache holds are borne on several threads, whose slices would
+/// have to pass from core to core.
+const SHARING_FACTOR: usize = 4;
 /// The fewest pixels that repay reading all the weights.
 const MIN_BAND_PIXELS: usize = 48;
 /// The values in a cache line.
@@ -34,16 +32,19 @@ impl Separable<'_> {
         if !self.stages().all(is_flat) || self.stages().any(is_empty) || height.input == 0 {
             return Plan::Whole;
         }
+        // The values in a band or slice of an inner image, of which several are in the cache at once.
+        let piece_len = l2_len() * 3 / 32;
         // Two jobs both expand the lines that lie under the seam between them.
         let seam = self.expand.map_or(0, |_| extent(&height, 1).saturating_sub(height.stride));
-        let tasks = cpu.task_count(self.cost()).min(cpu.threads()).div_ceil(batch);
+        let tasks = cpu.task_count(self.cost()).min(cpu.width(self.cost())).div_ceil(batch);
         let weights: usize = self.stages().map(|stage| stage.packed.len()).sum();
         let line_len = self.depthwise.input_line_len().saturating_mul(height.stride);
         let fewest = MIN_BAND_PIXELS.div_ceil(width.output);
-        let is_tall = tasks * fewest <= 2 * height.output && line_len <= 8 * PIECE_LEN;
-        let most_weights = if tasks > 1 { SHARED_WEIGHTS } else { CACHED_WEIGHTS };
+        let is_tall = tasks * fewest <= 2 * height.output && line_len <= 8 * piece_len;
+        // All the weights pass through the L2 cache for each band.
+        let most_weights = l2_len() / 4 * if tasks > 1 { SHARING_FACTOR } else { 1 };
         if weights <= most_weights && is_tall && (tasks - 1) * seam <= height.input / 7 {
-            let lines = (PIECE_LEN / line_len).max(fewest).min(height.output);
+            let lines = (piece_len / line_len).max(fewest).min(height.output);
             // Smaller jobs let a faster thread help a slower one, where their seams cost little.
             let is_cheap =
                 |&jobs: &usize| jobs * lines <= height.output && jobs * seam <= height.input / 14;
@@ -54,11 +55,11 @@ impl Separable<'_> {
             };
         }
         let (pixels, unit) = (self.depthwise.window.input_pixels(), 2 * cpu.isa().lanes());
-        let channels = (PIECE_LEN / pixels).min(self.channels() / (4 * cpu.threads()));
+        let channels = (piece_len / pixels).min(self.channels() / (4 * cpu.threads()));
         // The widest tile is the fastest, if there are enough slices of its width.
         let tile = unit * cpu.isa().lanes().div_ceil(8);
         let is_roomy =
-            self.channels() >= 3 * cpu.threads() * tile && pixels * tile <= 2 * PIECE_LEN;
+            self.channels() >= 3 * cpu.threads() * tile && pixels * tile <= 2 * piece_len;
         let step = if is_roomy { tile } else { unit };
         let channels = (channels / step).max(1) * step;
         let can_slice = self.expand.is_some_and(|expand| {
@@ -66,7 +67,7 @@ impl Separable<'_> {
             expand.window.is_pointwise() && packing.width() == unit
         });
         let is_wide = self.channels() >= 2 * cpu.threads() * channels;
-        if can_slice && is_wide && pixels <= 2 * PIECE_LEN / channels {
+        if can_slice && is_wide && pixels <= 2 * piece_len / channels {
             return Plan::Slices { channels };
         }
         Plan::Whole

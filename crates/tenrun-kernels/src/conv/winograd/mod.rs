@@ -29,29 +29,37 @@ use crate::simd::MAX_LANES;
 use crate::walk::volume;
 use crate::{Cpu, Epilogue, Matrix, Window, WindowAxis};
 use transform::{FILTERS, OutputTile};
+pub(super) use transform::{LEAST_ENERGY, vectors};
+pub(super) use uneven::MOST_ENERGY_RATIO;
 
 /// Weights of more values than this are too slow to read once for every few tiles.
 const CACHED_WEIGHTS: usize = 1 << 20;
 const MOST_BLOCK_TILES: usize = 16 * TILE_ROWS;
+
+/// The time to transform a value, in multiply-adds.
+pub(super) const TRANSFORM_COST: f64 = 12.0;
+
+/// The time to multiply some rows by a weight, in multiply-adds. Fetching it from memory takes as
+/// long as 13, and partly overlaps with them.
+pub(super) fn multiplying_cost(rows: usize) -> f64 {
+    (rows as f64).max(13.0) + (rows as f64).min(13.0) / 2.0
+}
 
 /// The variant that is worth its larger weights for such windows, if any is.
 pub(super) fn choose(filter: &Filter, window: &Window) -> Option<ConvMethod> {
     if !suits(filter, window) {
         return None;
     }
-    // In multiply-adds: fetching a weight from memory takes as long as 13, and partly overlaps
-    // with computing; transforming a value takes as long as 12.
     let (inputs, outputs) = (filter.inputs as f64, filter.outputs as f64);
-    let multiplying = |rows: usize| (rows as f64).max(13.0) + (rows as f64).min(13.0) / 2.0;
     let cost = |side| {
         let winograd = Winograd::new(side, filter);
         let tiles = winograd.tile_count(window);
-        let transforming = 12.0 * tiles as f64 * (1.0 / inputs + 1.0 / outputs);
-        winograd.points() as f64 * (multiplying(tiles) + transforming)
+        let transforming = TRANSFORM_COST * tiles as f64 * (1.0 / inputs + 1.0 / outputs);
+        winograd.points() as f64 * (multiplying_cost(tiles) + transforming)
     };
     let (small, large) = (cost(2), cost(4));
     let method = if large < small { ConvMethod::Winograd4 } else { ConvMethod::Winograd2 };
-    (small.min(large) < 0.85 * 9.0 * multiplying(window.output_pixels())).then_some(method)
+    (small.min(large) < 0.85 * 9.0 * multiplying_cost(window.output_pixels())).then_some(method)
 }
 
 fn suits(filter: &Filter, window: &Window) -> bool {

@@ -16,7 +16,7 @@ const B: f32 = 1.5;
 const PATCH: usize = 6;
 
 /// Sums of squares start here, which keeps them clear of the slow subnormal numbers.
-pub(super) const LEAST_ENERGY: f32 = f32::MIN_POSITIVE;
+pub(crate) const LEAST_ENERGY: f32 = f32::MIN_POSITIVE;
 
 /// How many 3×3 filters are transformed at a time.
 pub(super) const FILTERS: usize = 512;
@@ -108,7 +108,7 @@ fn across<T: Copy, const LEN: usize>(lines: &[[T; LEN]; PATCH], index: usize) ->
 
 /// The first channel of each vector. The last overlaps the one before, which leaves no remainder.
 #[inline(always)]
-pub(super) fn vectors<S: Registers>(channels: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn vectors<S: Registers>(channels: usize) -> impl Iterator<Item = usize> {
     (0..channels.div_ceil(S::LANES)).map(move |vector| (vector * S::LANES).min(channels - S::LANES))
 }
 

@@ -13,7 +13,7 @@ use crate::registers::Registers;
 
 /// An even patch has no value over 256 times as large as its weakest window, which leaves errors
 /// of at most about one part in 10,000 there.
-const MOST_ENERGY_RATIO: f32 = 65_536.0;
+pub(crate) const MOST_ENERGY_RATIO: f32 = 65_536.0;
 
 impl OutputTile<'_> {
     /// Whether a patch of this `energy` is even.

@@ -21,6 +21,7 @@ use smallvec::SmallVec;
 use super::pack::{Panel, QUADS_SLACK};
 use crate::integer::lanes::{BLOCK_BYTES, Integers, Sums};
 use crate::integer::panel::MAX_PANELS;
+use crate::matrix_unit::instruction;
 use crate::patches::RowGrid;
 use crate::simd::{CACHE_LINE, prefetch};
 
@@ -35,15 +36,6 @@ const _: () = assert!(REGISTER_BYTES <= QUADS_SLACK);
 
 /// Room for the sums of a tile of rows.
 pub(super) type AmxSums<S> = MaybeUninit<[[Sums<S>; MAX_PANELS]; TILE_HEIGHT]>;
-
-/// An instruction of the matrix unit. Each can be an `asm!` of its own, because the compiler neither
-/// uses these registers nor reorders such blocks.
-macro_rules! instruction {
-    ($($arguments:tt)*) => {{
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!($($arguments)*, options(nostack, preserves_flags));
-    }};
-}
 
 /// The bytes from one gathered row to the next: an odd number of cache lines, so that the rows
 /// spread over all the sets of the cache.
@@ -189,7 +181,7 @@ impl<'a> AmxRows<'a> {
     /// fetches its share of as many `upcoming` weights.
     ///
     /// # Safety
-    /// The thread must hold the [`MatrixUnit`]. The panels must be as deep as the rows, and a
+    /// The thread must hold the matrix unit. The panels must be as deep as the rows, and a
     /// register's bytes readable after each.
     #[inline(always)]
     pub(super) unsafe fn multiply<S: Integers>(
@@ -219,7 +211,7 @@ impl<'a> AmxRows<'a> {
     /// in registers 0 to 3, the levels in 4 and 5, and the weights in 6 and 7.
     ///
     /// # Safety
-    /// The thread must hold the [`MatrixUnit`]. Whole registers must be readable of the rows from
+    /// The thread must hold the matrix unit. Whole registers must be readable of the rows from
     /// `origin` on and of the panels, and writable at `sums`.
     unsafe fn registers<const TALL: bool, const WIDE: bool>(
         &self,
@@ -291,39 +283,3 @@ impl<'a> AmxRows<'a> {
         upcoming
     }
 }
-
-/// The matrix unit, which this thread holds until it is dropped.
-pub(super) struct MatrixUnit(());
-
-impl MatrixUnit {
-    /// # Safety
-    /// The CPU must have [`Isa::Amx`](crate::Isa::Amx), and the thread no other of these.
-    pub(super) unsafe fn hold() -> Self {
-        // SAFETY: the CPU has the unit, and the operand is a valid, aligned configuration.
-        unsafe { instruction!("ldtilecfg [{}]", in(reg) &WHOLE_REGISTERS) };
-        Self(())
-    }
-}
-
-impl Drop for MatrixUnit {
-    fn drop(&mut self) {
-        // SAFETY: this value exists only on a CPU that has the unit.
-        unsafe { instruction!("tilerelease") };
-    }
-}
-
-/// The operand of `ldtilecfg`.
-#[repr(C, align(64))]
-struct Configuration {
-    palette: u8,
-    reserved: [u8; 15],
-    row_bytes: [[u16; 8]; 2],
-    rows: [[u8; 8]; 2],
-}
-
-static WHOLE_REGISTERS: Configuration = Configuration {
-    palette: 1,
-    reserved: [0; 15],
-    row_bytes: [[BLOCK_BYTES as u16; 8], [0; 8]],
-    rows: [[HEIGHT as u8; 8], [0; 8]],
-};

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`Words`], [`LongWords`] | `pmaddwd` | 2 |
 //! | [`BytePairs`] | `pmaddubsw`, and `pmaddwd` to widen | 4 |
-//! | [`Quads`] | `vpdpbusd` | 4 |
+//! | [`Quads`], [`NarrowVnniQuads`] | `vpdpbusd` | 4 |
 //! | [`SignedQuads`] | `sdot` | 4 |
 //! | [`AmxQuads`] | `tdpbusd` | 64 |
 
@@ -30,6 +30,9 @@ pub(super) struct BytePairs<const BLOCKS: usize>;
 
 /// Four `u8 × i8` products in each 32-bit sum: one instruction with VNNI.
 pub(super) struct Quads;
+
+/// [`Quads`] for a CPU that has VNNI in 256 bits, and no AVX-512.
+pub(super) struct NarrowVnniQuads;
 
 /// [`Quads`] for ARM, whose instruction needs both sides signed.
 pub(super) struct SignedQuads;
@@ -129,6 +132,20 @@ impl Microkernel for Quads {
     ) -> M::Block {
         let (levels, weights) = (unit.sums(levels).bitcast(), unit.sums(weights).bitcast());
         unit.block(unit.finisher().add_quads(unit.sums(sums), levels, weights))
+    }
+}
+
+impl Microkernel for NarrowVnniQuads {
+    #[inline(always)]
+    unsafe fn multiply_add<M: Multiplier>(
+        unit: M,
+        sums: M::Block,
+        levels: M::Block,
+        weights: M::Block,
+    ) -> M::Block {
+        let (levels, weights) = (unit.sums(levels).bitcast(), unit.sums(weights).bitcast());
+        // SAFETY: the caller found AVX-VNNI.
+        unit.block(unsafe { unit.finisher().add_unsigned_quads(unit.sums(sums), levels, weights) })
     }
 }
 

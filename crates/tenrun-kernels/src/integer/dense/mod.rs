@@ -11,20 +11,22 @@
 //! |---|---|
 //! | `pack`, `input` | lay out the weights, and the levels |
 //! | `multiplier`, `tile`, `microkernels` | add products to sums in registers |
-//! | `amx` | the same on Intel's matrix unit |
+//! | `amx`, `octets` | the same on Intel's matrix unit, and with ARM's i8mm |
 //! | `strip` | walk a tile down the rows |
 
 mod amx;
 mod input;
 mod microkernels;
 mod multiplier;
+#[cfg(target_arch = "aarch64")]
+mod octets;
 mod pack;
 mod strip;
 mod tile;
 
 use std::ops::Range;
 
-use amx::{AmxRows, Lattice, MatrixUnit};
+use amx::{AmxRows, Lattice};
 use input::{RowEncoding, SLACK};
 pub(super) use pack::{Packing, cheapest_method};
 use strip::{Levels, Strip, tile_size};
@@ -34,6 +36,7 @@ use super::operands::Input;
 use super::panel::{MAX_PANELS, TILE_ROWS};
 use super::plan::{ConvPlan, Method};
 use crate::cpu::share;
+use crate::matrix_unit::MatrixUnit;
 use crate::patches::{Patches, RowGrid};
 use crate::simd::dispatch;
 use crate::walk::volume;
@@ -159,7 +162,8 @@ impl Product<'_> {
         let row_at = |place| rows.min(self.lattice.map_or(place, |it| it.rows_before(place)));
         let (units, strips) = (places.div_ceil(row_unit), panels.div_ceil(self.width));
         let cost = volume(&[rows.max(row_unit), plan.depth() + 2 * WIDE, groups * panels * WIDE]);
-        let (tasks, threads) = (cpu.task_count(cost / products_per_cost), cpu.threads());
+        let cost = cost / products_per_cost;
+        let (tasks, threads) = (cpu.task_count(cost), cpu.width(cost));
         let by_rows = tasks > 1 && self.shares_out_rows(threads);
         let mut row_ranges = places.div_ceil(max_rows);
         let mut parts = tasks.div_ceil(row_ranges * groups).min(panels / least_panels).max(1);
@@ -175,7 +179,7 @@ impl Product<'_> {
         }
         let pieces = groups * row_ranges * parts;
         let tasks = tasks.min(pieces);
-        self.job.for_each_task(tasks, &|task, scratch| {
+        self.job.for_each_task(cost, tasks, &|task, scratch| {
             // SAFETY: that engine is chosen only where the CPU has the unit, and tasks do not nest.
             let _unit = self.engine.uses_amx.then(|| unsafe { MatrixUnit::hold() });
             for piece in share(pieces, tasks, task) {

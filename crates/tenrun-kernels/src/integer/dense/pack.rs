@@ -79,6 +79,7 @@ impl Packing {
         let (blocks, iteration_depth) = match plan.method {
             Method::BytePairs { blocks } => (blocks, 4 * blocks),
             Method::Quads => (1, 4),
+            Method::Octets => (2, 8),
             _ => (WORD_BLOCKS, 2 * WORD_BLOCKS),
         };
         let run_len = plan.joined_taps * plan.filter.inputs;
@@ -216,7 +217,7 @@ impl Packing {
         mut block: impl FnMut([u8; BLOCK_BYTES]),
         mut extra: impl FnMut([u8; BLOCK_BYTES], [usize; 2]),
     ) {
-        let full = Allowances::full(self.plan.method != Method::Quads);
+        let full = Allowances::full(matches!(self.plan.method, Method::BytePairs { .. }));
         for [run, start] in self.iteration_places() {
             let mut allowances = full;
             for at in (start..start + self.iteration_depth).step_by(4).map(|depth| [run, depth]) {

@@ -12,7 +12,9 @@ use fearless_simd::prelude::*;
 
 use super::amx::{AmxRows, AmxSums};
 use super::input::RowEncoding;
-use super::microkernels::{AmxQuads, BytePairs, LongWords, Quads, SignedQuads, Words};
+use super::microkernels::{
+    AmxQuads, BytePairs, LongWords, NarrowVnniQuads, Quads, SignedQuads, Words,
+};
 use super::multiplier::Multiplier;
 use super::pack::{Panel, WORD_BLOCKS};
 use super::tile::{Microkernel, Summation, Tile};
@@ -102,6 +104,15 @@ impl Strip<'_> {
                     dispatch_widest!(cpu, unit => self.multiply_words(unit))
                 }
                 (Method::Words, _) => dispatch!(cpu, simd => self.multiply_words(simd)),
+                #[cfg(target_arch = "aarch64")]
+                (Method::Octets, _) if crate::isa::Extension::ByteMatrices.is_available() => {
+                    self.largest_tiles::<_, super::octets::Octets>(crate::simd::portable())
+                }
+                (Method::Octets, _) => {
+                    // They are laid out as twice as many iterations of quads.
+                    self.iterations *= 2;
+                    dispatch!(cpu, simd => self.multiply_quads(simd))
+                }
                 _ => dispatch!(cpu, simd => self.multiply_quads(simd)),
             }
         }
@@ -109,11 +120,13 @@ impl Strip<'_> {
 
     #[inline(always)]
     unsafe fn multiply_quads<S: Integers>(&mut self, simd: S) {
-        // SAFETY: all three read the same layout. ARM's instruction is checked for here, and a
+        // SAFETY: all read the same layout. The extensions are checked for here, and a
         // sound strip has `amx_rows` only while the thread holds the matrix unit.
         unsafe {
             if cfg!(target_arch = "aarch64") && simd.has_signed_quads() {
                 self.largest_tiles::<S, SignedQuads>(simd)
+            } else if const { S::PREFERS_PAIRS } && simd.has_unsigned_quads() {
+                self.largest_tiles::<S, NarrowVnniQuads>(simd)
             } else if const { <S as Lanes>::LANES == WIDE } && self.amx_rows.is_some() {
                 self.full_width_tiles::<S, AmxQuads, 4>(simd)
             } else {
@@ -336,6 +349,7 @@ impl Strip<'_> {
             }
             return;
         }
+        K::reorder(tile);
         for run in runs {
             let mut at = self.runs[run] + 4 * K::BLOCKS * iterations.start;
             let mut block = (run * self.iterations + iterations.start) * K::BLOCKS;
@@ -347,6 +361,7 @@ impl Strip<'_> {
                 (at, block) = (at + 4 * K::BLOCKS, block + K::BLOCKS);
             }
         }
+        K::reorder(tile);
         self.upcoming = upcoming;
     }
 }

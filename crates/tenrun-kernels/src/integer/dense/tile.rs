@@ -45,6 +45,13 @@ pub(super) trait Microkernel: Sized {
         weights: M::Block,
     ) -> M::Block;
 
+    /// Puts the sums into the order that [`Microkernel::iterate`] keeps them in, or back out of it.
+    #[inline(always)]
+    fn reorder<M: Multiplier, const ROWS: usize, const PANELS: usize>(
+        _: &mut Tile<M, ROWS, PANELS>,
+    ) {
+    }
+
     /// Multiplies the bytes of each row from `at` on by the blocks of each panel from `block` on.
     ///
     /// # Safety

@@ -66,7 +66,7 @@ pub(super) fn run(job: &Job<'_>) {
     let in_quads = plan.method == Method::DepthwiseQuads && sliding::suits(window);
     let step = if in_quads { dispatch!(cpu, simd => quads::channels_at_once(simd)) } else { WIDE };
     let tasks = cpu.task_count(cost).min(pieces);
-    job.for_each_task(tasks, &|task, scratch| {
+    job.for_each_task(cost, tasks, &|task, scratch| {
         for piece in share(pieces, tasks, task) {
             let (plane, lines) =
                 (piece / units / bands, share(height.output, bands, piece / units % bands));

@@ -115,6 +115,26 @@ impl Integers for Avx2 {
         i32x8::simd_from(self, low).combine(high)
     }
 
+    /// A shuffle looks up among sixteen entries, and gives zero for an index of 128 or more. So each
+    /// row of the table is asked in turn, with the indices of the other rows raised to that.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: &[u8; 64]) -> [u8; 64] {
+        let mut indices: [__m256i; 2] = bytemuck::cast(*bytes);
+        // SAFETY: the token proves AVX2.
+        unsafe {
+            let mut found = [_mm256_setzero_si256(); 2];
+            for row in table.as_chunks::<16>().0 {
+                let row = _mm256_broadcastsi128_si256(bytemuck::cast(*row));
+                for (found, indices) in found.iter_mut().zip(&mut indices) {
+                    let raised = _mm256_adds_epu8(*indices, _mm256_set1_epi8(0x70));
+                    *found = _mm256_or_si256(*found, _mm256_shuffle_epi8(row, raised));
+                    *indices = opaque(_mm256_sub_epi8(*indices, _mm256_set1_epi8(16)));
+                }
+            }
+            bytemuck::cast(found)
+        }
+    }
+
     #[inline(always)]
     fn widen_bytes(self, bytes: u8x16<Self>) -> i16x16<Self> {
         // SAFETY: the token proves AVX2.

@@ -191,6 +191,12 @@ pub(crate) trait Integers: Lanes {
         a.combine(b).combine(c.combine(d))
     }
 
+    /// The entry of each byte.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: &[u8; BLOCK_BYTES]) -> [u8; BLOCK_BYTES] {
+        bytes.map(|byte| table[usize::from(byte)])
+    }
+
     /// The first bytes of `source`, filled up with zeros.
     #[inline(always)]
     fn read_bytes(self, source: &[u8]) -> u8x16<Self> {
@@ -225,12 +231,6 @@ pub(crate) trait Integers: Lanes {
         for (target, bytes) in target.chunks_mut(WIDE).zip(quarters(bytes)) {
             self.write_bytes(target, bytes);
         }
-    }
-
-    /// The unsigned levels of the first bytes of `source`.
-    #[inline(always)]
-    fn read_levels(self, source: &[u8], encoding: Encoding) -> Sums<Self> {
-        self.widen_to_sums(self.read_bytes(source) ^ encoding.flip())
     }
 }
 

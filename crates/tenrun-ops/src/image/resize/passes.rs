@@ -31,13 +31,16 @@ impl Pass<'_> {
         let (count, block_len) = (self.indices.len() / self.taps, self.split.len * width);
         self.cpu.for_each_chunk(output, width, width * self.taps + 4, |first, chunk| {
             let (mut start, mut index) = (first / count * block_len, first % count);
-            for results in chunk.chunks_exact_mut(width) {
-                row(&x[start..start + block_len], index, results);
-                index += 1;
-                if index == count {
-                    (start, index) = (start + block_len, 0);
+            vectorized!(
+                self.cpu,
+                for results in chunk.chunks_exact_mut(width) {
+                    row(&x[start..start + block_len], index, results);
+                    index += 1;
+                    if index == count {
+                        (start, index) = (start + block_len, 0);
+                    }
                 }
-            }
+            );
         });
     }
 
@@ -66,18 +69,35 @@ impl Pass<'_> {
         );
     }
 
-    fn blend<T: Number, D: Send>(&self, x: &[T], output: &mut [D], finish: impl Fn(T) -> D + Sync) {
+    fn blend<T: Number, D: Send>(
+        &self,
+        x: &[T],
+        output: &mut [D],
+        finish: impl Fn(T) -> D + Copy + Sync,
+    ) {
         const STRIP: usize = 32;
         let (width, taps) = (self.split.inner, self.taps);
         let tap = |at: usize| (self.indices[at] as usize * width, T::from_f64(self.weights[at]));
+        match width {
+            1 => return self.blend_pixels::<T, D, 1>(x, output, finish),
+            3 => return self.blend_pixels::<T, D, 3>(x, output, finish),
+            _ => {}
+        }
         if taps == 2 {
-            return self.for_each_row(x, output, width, |block, index, row| {
-                let ((left, left_weight), (right, right_weight)) =
-                    (tap(2 * index), tap(2 * index + 1));
-                for ((y, a), b) in row.iter_mut().zip(&block[left..]).zip(&block[right..]) {
-                    *y = finish(a.times(left_weight).plus(b.times(right_weight)));
-                }
-            });
+            return self.for_each_row(
+                x,
+                output,
+                width,
+                inlined!(|block: &[T], index: usize, row: &mut [D]| {
+                    #[expect(clippy::redundant_locals, reason = "no store can change a copy")]
+                    let finish = finish;
+                    let ((left, left_weight), (right, right_weight)) =
+                        (tap(2 * index), tap(2 * index + 1));
+                    for ((y, a), b) in row.iter_mut().zip(&block[left..]).zip(&block[right..]) {
+                        *y = finish(a.times(left_weight).plus(b.times(right_weight)));
+                    }
+                }),
+            );
         }
         self.for_each_row(x, output, width, |block, index, row| {
             for (offset, strip) in (0..).step_by(STRIP).zip(row.chunks_mut(STRIP)) {
@@ -92,6 +112,38 @@ impl Pass<'_> {
         });
     }
 
+    /// Rows of one value or one colour are too short for a loop of unknown length.
+    fn blend_pixels<T: Number, D: Send, const N: usize>(
+        &self,
+        x: &[T],
+        output: &mut [D],
+        finish: impl Fn(T) -> D + Copy + Sync,
+    ) {
+        let (x, output, taps) = (x.as_chunks::<N>().0, output.as_chunks_mut::<N>().0, self.taps);
+        let blend = inlined!(|block: &[[T; N]], indices: &[u64], weights: &[f64]| {
+            let term = |tap: usize| {
+                block[indices[tap] as usize].map(|x| x.times(T::from_f64(weights[tap])))
+            };
+            let add =
+                |sums: [T; N], terms: [T; N]| std::array::from_fn(|at| sums[at].plus(terms[at]));
+            (1..indices.len()).map(term).fold(term(0), add).map(finish)
+        });
+        for_each_part(self.cpu, 2 * N * taps, output, &|first, part| {
+            for (block, places, pixels) in stretches(first, part, self.indices.len() / taps) {
+                let (block, own) =
+                    (&x[block * self.split.len..][..self.split.len], places.start * taps..);
+                let (indices, weights) = (&self.indices[own.clone()], &self.weights[own]);
+                if taps == 2 {
+                    let taps = indices.as_chunks::<2>().0.iter().zip(weights.as_chunks::<2>().0);
+                    pixels.iter_mut().zip(taps).for_each(|(y, (at, by))| *y = blend(block, at, by));
+                } else {
+                    let taps = indices.chunks_exact(taps).zip(weights.chunks_exact(taps));
+                    pixels.iter_mut().zip(taps).for_each(|(y, (at, by))| *y = blend(block, at, by));
+                }
+            }
+        });
+    }
+
     fn blend_any(&self, x: &Tensor, output: &mut Tensor) -> Result<()> {
         match output.dtype() {
             DType::F32 => self.blend::<f32, _>(x.as_slice()?, output.as_mut_slice()?, identity),
@@ -100,7 +152,8 @@ impl Pass<'_> {
                 // Adding this leaves the nearest integer in the low bits, in a way that vectorizes.
                 const SHIFT: f32 = 12_582_912.0;
                 let (x, least) = (x.as_slice()?, if dtype == DType::I8 { -128.0 } else { 0.0 });
-                let to_byte = |y: f32| (y.max(least).min(least + 255.0) + SHIFT).to_bits() as u8;
+                let to_byte =
+                    move |y: f32| (y.max(least).min(least + 255.0) + SHIFT).to_bits() as u8;
                 output.write_bytes(|bytes| self.blend(x, bytes, to_byte))?;
             }
         }
@@ -160,7 +213,7 @@ impl Resize {
         let mut current = x.clone();
         if working != dtype {
             current = context.allocate(working, x.shape())?;
-            x.cast_into(&mut current)?;
+            convert(&context.cpu(), x, &mut current)?;
         }
         for stretch in earlier {
             current = self.pass_into_new(current, stretch, context)?;

@@ -54,26 +54,82 @@ struct Column {
     missing: i64,
 }
 
+impl Column {
+    #[inline(always)]
+    fn ordinal<T: Real>(self, row: &[T]) -> i64 {
+        let value = row[self.feature].to_f64();
+        if value.is_nan() { self.missing } else { ordinal(value) }
+    }
+}
+
+/// Takes where a row starts and a column, and gives the ordinal there.
+trait Ordinals: Fn(usize, usize) -> i64 + Copy + Sync {}
+
+impl<F: Fn(usize, usize) -> i64 + Copy + Sync> Ordinals for F {}
+
 impl Forest {
-    fn rank_features<T: Real>(&self, cpu: &Cpu, x: &Tensor, ordinals: &mut [i64]) -> Result<()> {
-        let (features, width, count) = (x.as_slice::<T>()?, x.shape()[1], self.columns.len());
-        cpu.for_each_chunk(ordinals, count, 2 * count, |first, chunk| {
-            for (row, ordinals) in (first..).zip(chunk.chunks_mut(count)) {
-                let row = &features[row * width..][..width];
-                for (slot, column) in ordinals.iter_mut().zip(&self.columns) {
-                    let value = row[column.feature].to_f64();
-                    *slot = if value.is_nan() { column.missing } else { ordinal(value) };
+    /// A few trees ask for fewer ordinals than a row has, so those are worked out on the way.
+    fn ranks_ahead(&self) -> bool {
+        const COLUMNS_PER_TREE: usize = 6;
+        self.columns.len() <= COLUMNS_PER_TREE * self.roots.len()
+    }
+
+    fn score<T: Real>(&self, x: &Tensor, scores: &mut [f64], context: &mut Context) -> Result<()> {
+        let (features, rows, width) = (x.as_slice::<T>()?, x.shape()[0], x.shape()[1]);
+        let (columns, count) = (&self.columns[..], self.columns.len());
+        if !self.ranks_ahead() {
+            let ordinal = |start: usize, column: usize| columns[column].ordinal(&features[start..]);
+            self.score_rows(&context.cpu(), (width, ordinal), scores);
+            return Ok(());
+        }
+        let mut ranked = context.allocate(DType::I64, &[rows, count].into())?;
+        let (cpu, ordinals) = (&context.cpu(), ranked.as_mut_slice::<i64>()?);
+        cpu.for_each_chunk(ordinals, count, 4 * count, |first, chunk| {
+            for (ordinals, row) in
+                chunk.chunks_mut(count).zip(features[first * width..].chunks(width))
+            {
+                ordinals
+                    .iter_mut()
+                    .zip(columns)
+                    .for_each(|(slot, column)| *slot = column.ordinal(row));
+            }
+        });
+        self.score_rows(
+            cpu,
+            (count, |start: usize, column: usize| ordinals[start + column]),
+            scores,
+        );
+        context.recycle(ranked);
+        Ok(())
+    }
+
+    fn score_rows(&self, cpu: &Cpu, rows: (usize, impl Ordinals), scores: &mut [f64]) {
+        const COST_PER_WALK: usize = 32;
+        // Small batches are cut finer, so that all threads get a share.
+        let (targets, (width, ordinals)) = (self.targets, rows);
+        let unit = (scores.len() / targets / cpu.threads())
+            .next_multiple_of(LANES)
+            .clamp(LANES, BLOCK_ROWS);
+        let cost = unit * self.roots.len() * COST_PER_WALK;
+        let is_extreme = matches!(self.aggregate, Aggregate::Min | Aggregate::Max);
+        cpu.for_each_chunk(scores, unit * targets, cost, |first, chunk| {
+            for (block, scores) in (first..).zip(chunk.chunks_mut(unit * targets)) {
+                scores.fill(if is_extreme { f64::NAN } else { 0.0 });
+                self.gather_votes(cpu, ordinals, |row| (block * unit + row) * width, scores);
+                if is_extreme {
+                    scores.iter_mut().filter(|score| score.is_nan()).for_each(|unset| *unset = 0.0);
+                } else if self.aggregate == Aggregate::Mean {
+                    scores.iter_mut().for_each(|score| *score /= self.roots.len().max(1) as f64);
                 }
             }
         });
-        Ok(())
     }
 
     /// The leaf that each walk reaches, from a node and with the row that starts at an offset.
     #[inline]
     fn descend(
         &self,
-        ordinals: &[i64],
+        ordinals: impl Ordinals,
         offsets: [usize; LANES],
         mut at: [u32; LANES],
     ) -> [usize; LANES] {
@@ -81,7 +137,7 @@ impl Forest {
             let mut lowest_cut = i64::MAX;
             for (at, offset) in at.iter_mut().zip(offsets) {
                 let Node { cut, column, next } = self.nodes[*at as usize];
-                *at = next + u32::from(ordinals[offset + column as usize] > cut);
+                *at = next + u32::from(ordinals(offset, column as usize) > cut);
                 lowest_cut = lowest_cut.min(cut);
             }
             if lowest_cut >= ABOVE_ALL {
@@ -103,14 +159,20 @@ impl Forest {
     }
 
     /// The lanes take a row each while there are enough rows, and then a tree each.
-    fn gather_votes(&self, cpu: &Cpu, ordinals: &[i64], scores: &mut [f64]) {
-        let (count, targets) = (self.columns.len(), self.targets);
+    fn gather_votes(
+        &self,
+        cpu: &Cpu,
+        ordinals: impl Ordinals,
+        start_of: impl Fn(usize) -> usize,
+        scores: &mut [f64],
+    ) {
+        let targets = self.targets;
         let rows = scores.len() / targets;
         let grouped = rows - rows % LANES;
         for roots in self.roots.chunks(LANES).take_while(|_| !cpu.stop().holds()) {
             for &root in roots {
                 for first in (0..grouped).step_by(LANES) {
-                    let offsets = array::from_fn(|lane| (first + lane) * count);
+                    let offsets = array::from_fn(|lane| start_of(first + lane));
                     for (row, leaf) in (first..).zip(self.descend(ordinals, offsets, [root; LANES]))
                     {
                         self.cast_votes(leaf, &mut scores[row * targets..]);
@@ -119,21 +181,11 @@ impl Forest {
             }
             for row in grouped..rows {
                 let starts = array::from_fn(|lane| roots[lane.min(roots.len() - 1)]);
-                for &leaf in &self.descend(ordinals, [row * count; LANES], starts)[..roots.len()] {
+                for &leaf in &self.descend(ordinals, [start_of(row); LANES], starts)[..roots.len()]
+                {
                     self.cast_votes(leaf, &mut scores[row * targets..]);
                 }
             }
-        }
-    }
-
-    fn score_block(&self, cpu: &Cpu, ordinals: &[i64], scores: &mut [f64]) {
-        let is_extreme = matches!(self.aggregate, Aggregate::Min | Aggregate::Max);
-        scores.fill(if is_extreme { f64::NAN } else { 0.0 });
-        self.gather_votes(cpu, ordinals, scores);
-        if is_extreme {
-            scores.iter_mut().filter(|score| score.is_nan()).for_each(|unset| *unset = 0.0);
-        } else if self.aggregate == Aggregate::Mean {
-            scores.iter_mut().for_each(|score| *score /= self.roots.len().max(1) as f64);
         }
     }
 }
@@ -156,25 +208,13 @@ impl Operator for Forest {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        const COST_PER_WALK: usize = 32;
-        let (x, count, targets) = (inputs[0], self.columns.len(), self.targets);
-        let mut ranked = context.allocate(DType::I64, &[x.shape()[0], count].into())?;
         let mut scores = context.allocate(DType::F64, outputs[0].shape())?;
-        let (cpu, ordinals) = (&context.cpu(), ranked.as_mut_slice()?);
-        match x.dtype() {
-            DType::F32 => self.rank_features::<f32>(cpu, x, ordinals)?,
-            _ => self.rank_features::<f64>(cpu, x, ordinals)?,
+        match inputs[0].dtype() {
+            DType::F32 => self.score::<f32>(inputs[0], scores.as_mut_slice()?, context)?,
+            _ => self.score::<f64>(inputs[0], scores.as_mut_slice()?, context)?,
         }
-        // Small batches are cut finer, so that all threads get a share.
-        let unit = (x.shape()[0] / cpu.threads()).next_multiple_of(LANES).clamp(LANES, BLOCK_ROWS);
-        let cost = unit * self.roots.len() * COST_PER_WALK;
-        cpu.for_each_chunk(scores.as_mut_slice()?, unit * targets, cost, |first, chunk| {
-            for (block, scores) in (first..).zip(chunk.chunks_mut(unit * targets)) {
-                self.score_block(cpu, &ordinals[block * unit * count..], scores);
-            }
-        });
-        scores.cast_into(&mut outputs[0])?;
-        [ranked, scores].into_iter().for_each(|dead| context.recycle(dead));
+        convert(&context.cpu(), &scores, &mut outputs[0])?;
+        context.recycle(scores);
         Ok(())
     }
 }

@@ -140,7 +140,8 @@ pub fn collect() -> Vec<Call> {
     {
         let Some(mut graph) = import(&sample) else { continue };
         record(graph.clone(), &sample.inputs, &calls);
-        let backends = tenrun_optimize::Backends { host: &tenrun_cpu::CpuBackend, device: None };
+        let backends =
+            tenrun_optimize::Backends { host: &tenrun_cpu::CpuBackend::default(), device: None };
         if tenrun_optimize::optimize(&mut graph, backends).is_ok() {
             record(graph, &sample.inputs, &calls);
         }

@@ -74,7 +74,7 @@ fn operator_types() -> BTreeSet<String> {
 fn every_operator_looks_at_the_deadline_while_it_works() {
     // For many threads a kernel cuts even a short job into many tasks, and looks between them. With
     // the pool kept busy, one thread takes them all.
-    let pool = ThreadPool::new(16);
+    let pool = ThreadPool::oversubscribed(16);
     Threads::of(&pool).run(2, &|task, _| {
         if task == 0 {
             watch_all(&pool)

@@ -11,13 +11,14 @@ use tenrun_ops::*;
 use super::calls::Call;
 use super::enlarge::ELEMENTS;
 
-/// These hand whole tensors on, and touch no element.
+/// These hand whole tensors on, to their outputs or to other operators, and touch no element.
 pub const WITHOUT_LOOPS: &[&str] = &[
     "ListEdit",
     "ListGet",
     "OptionalGet",
     "OptionalHas",
     "OptionalNone",
+    "QuantizedResidual",
     "ReadVariable",
     "RepeatedShape",
 ];
