@@ -30,10 +30,14 @@ class Case:
         ]
         return [TENRUN, verb, str(self.model), *options]
 
-    def measure(self, runtime: str, threads: int, seconds: float) -> dict[str, float]:
+    def measure(
+        self, runtime: str, threads: int, seconds: float, *flags: str
+    ) -> dict[str, float]:
+        """The flags are for tenrun."""
         if runtime == "tenrun":
             command = [
                 *self.command("bench", threads),
+                *flags,
                 "--json",
                 "--seconds",
                 str(seconds),

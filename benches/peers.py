@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def onnxruntime(model: str, inputs: Inputs, threads: int) -> Run:
     return lambda: session.run(None, inputs)
 
 
-def openvino(model: str, inputs: Inputs, threads: int) -> Run:
+def openvino(model: str, inputs: Inputs, threads: int, exact: bool = True) -> Run:
     import openvino
 
     core = openvino.Core()
@@ -37,8 +38,9 @@ def openvino(model: str, inputs: Inputs, threads: int) -> Run:
     if len(inputs) == 1:
         inputs = {graph.input().any_name: value for value in inputs.values()}
     graph.reshape({name: list(value.shape) for name, value in inputs.items()})
-    # It would otherwise compute in bfloat16.
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    # It would otherwise compute in bfloat16, where the CPU has that.
+    precision = {"INFERENCE_PRECISION_HINT": "f32"} if exact else {}
+    settings = {"INFERENCE_NUM_THREADS": threads, **precision}
     request = core.compile_model(graph, "CPU", settings).create_infer_request()
     return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)
 
@@ -65,7 +67,12 @@ def litert(model: str, inputs: Inputs, threads: int) -> Run:
     return run
 
 
-PEERS = {"ONNX Runtime": onnxruntime, "OpenVINO": openvino, "LiteRT": litert}
+PEERS: dict[str, Callable[[str, Inputs, int], Run]] = {
+    "ONNX Runtime": onnxruntime,
+    "OpenVINO": openvino,
+    "OpenVINO's default": partial(openvino, exact=False),
+    "LiteRT": litert,
+}
 
 
 def seconds_of(run: Run) -> float:
@@ -80,17 +87,15 @@ def main(peer: str, model: str, inputs: str, threads: str, seconds: str) -> None
         __import__("onnxruntime")  # Python's import is no part of its start-up.
     start = time.perf_counter()
     run = PEERS[peer](model, arrays, int(threads))
+    loading = time.perf_counter() - start
     run()
     first = time.perf_counter() - start
     times = [seconds_of(run) for _ in range(5)]
     end = time.perf_counter() + float(seconds)
     while time.perf_counter() < end:
         times.append(seconds_of(run))
-    print(
-        json.dumps(
-            {"start_ms": 1e3 * first, "median_ms": 1e3 * statistics.median(times)}
-        )
-    )
+    figures = {"load": loading, "start": first, "median": statistics.median(times)}
+    print(json.dumps({f"{name}_ms": 1e3 * it for name, it in figures.items()}))
 
 
 if __name__ == "__main__":

@@ -150,6 +150,9 @@ CASES: dict[str, Callable[[Graph], str]] = {
         for batch in (1, 32)
     },
     "decoder": decoder,
+    "small-network": partial(
+        stack, [1, 16, 16, 16], 18 * 16, lambda it, x: it.conv(x, 16, 16, 3, 1, 1)
+    ),
     "product": partial(
         stack, [32, 128, 1024], 2048, lambda it, x: it.dense(x, 1024, 1024)
     ),

@@ -1,11 +1,14 @@
 """Times tenrun's whole process beside ONNX Runtime's first answer, and measures its memory.
 
+Then compares the load alone, from a cache of packed weights, with ONNX Runtime's.
+
 python benches/startup.py FOLDER...
 """
 
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 
 from cases import Case, from_arguments
@@ -23,21 +26,26 @@ def run_once(case: Case) -> tuple[float, float]:
     return 1e3 * (time.perf_counter() - start), usage.ru_maxrss * 1024 / 1e6
 
 
+def one_round(case: Case, cache: str) -> tuple[float, ...]:
+    peer = case.measure("ONNX Runtime", THREADS, 0)
+    cached = case.measure("tenrun", THREADS, 0.01, "--cache", cache)["load_ms"]
+    return *run_once(case), peer["start_ms"], cached, peer["load_ms"]
+
+
 def main() -> None:
-    ratios = []
     for case in from_arguments():
-        rounds = [
-            (*run_once(case), case.measure("ONNX Runtime", THREADS, 0)["start_ms"])
-            for _ in range(ROUNDS)
-        ]
-        ours, memory, theirs = map(statistics.median, zip(*rounds, strict=True))
-        files = sum(it.stat().st_size for it in case.folder.glob("model.*")) / 1e6
-        ratios.append(ours / theirs)
-        cells = (
-            f"{ours:.0f} | {theirs:.0f} | {ratios[-1]:.2f} | {files:.0f} | {memory:.0f}"
+        with tempfile.TemporaryDirectory() as cache:
+            rounds = [one_round(case, cache) for _ in range(1 + ROUNDS)][1:]
+        ours, memory, theirs, cached, loading = map(
+            statistics.median, zip(*rounds, strict=True)
         )
-        print(f"| {case.folder.name} | {cells} |", flush=True)
-    print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} | | |")
+        files = sum(it.stat().st_size for it in case.folder.glob("model.*")) / 1e6
+        starts = f"{ours:.0f} | {theirs:.0f} | {ours / theirs:.2f}"
+        loads = f"{cached:.0f} | {loading:.0f} | {cached / loading:.3f}"
+        print(
+            f"| {case.folder.name} | {starts} | {loads} | {files:.0f} | {memory:.0f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
