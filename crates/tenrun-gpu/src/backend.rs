@@ -53,7 +53,7 @@ impl GpuBackend {
         Ok(Self(Arc::new(Gpu::open(&adapter, settings).await?)))
     }
 
-    /// Loses the device, as a driver's reset would. For tests.
+    /// Loses the device and frees its memory, as a driver's reset would.
     pub fn lose(&self) {
         self.0.device.destroy();
     }

@@ -29,15 +29,23 @@ pub(crate) enum Extension {
     Avx512Bf16,
     /// The same on the matrix unit.
     AmxBf16,
-    /// ARM's sums of four bytes.
+    /// ARM's sums of four bytes, which WebAssembly's relaxed SIMD reaches too.
     DotProducts,
     /// ARM's products of 2×8 by 8×2 bytes, called i8mm.
     ByteMatrices,
+    /// x86's sums of two `u8 × i8` products, as relaxed SIMD reaches them.
+    UnsignedPairs,
 }
 
 impl Extension {
-    const ALL: [Self; 5] =
-        [Self::AvxVnni, Self::Avx512Bf16, Self::AmxBf16, Self::DotProducts, Self::ByteMatrices];
+    const ALL: [Self; 6] = [
+        Self::AvxVnni,
+        Self::Avx512Bf16,
+        Self::AmxBf16,
+        Self::DotProducts,
+        Self::ByteMatrices,
+        Self::UnsignedPairs,
+    ];
 
     /// Whether the CPU has it. A cap in `TENRUN_ISA` leaves all extensions out.
     #[inline(always)]
@@ -59,6 +67,10 @@ impl Extension {
             Self::DotProducts => std::arch::is_aarch64_feature_detected!("dotprod"),
             #[cfg(target_arch = "aarch64")]
             Self::ByteMatrices => std::arch::is_aarch64_feature_detected!("i8mm"),
+            #[cfg(target_feature = "relaxed-simd")]
+            Self::DotProducts => crate::integer::lanes::relaxed::takes_signed(),
+            #[cfg(target_feature = "relaxed-simd")]
+            Self::UnsignedPairs => crate::integer::lanes::relaxed::takes_unsigned(),
             _ => false,
         }
     }

@@ -270,7 +270,36 @@ pub(crate) trait Floats<S: Simd>: SimdFloat<S, Element = f32> {}
 
 impl<S: Simd, V: SimdFloat<S, Element = f32>> Floats<S> for V {}
 
+#[cfg(not(target_feature = "simd128"))]
 impl Lanes for Portable {}
+
+#[cfg(target_feature = "simd128")]
+mod wasm {
+    use std::arch::wasm32::*;
+
+    use super::{Floats, Lanes, Portable};
+
+    #[inline(always)]
+    fn each_register<V: Floats<Portable>>(mut vector: V, change: impl Fn(v128) -> v128) -> V {
+        for four in vector.as_mut_slice().as_chunks_mut::<4>().0 {
+            *four = bytemuck::cast(change(bytemuck::cast(*four)));
+        }
+        vector
+    }
+
+    /// These pseudo-extremes are one instruction of x86, and keep their first operand if either is NaN.
+    impl Lanes for Portable {
+        #[inline(always)]
+        fn at_least<V: Floats<Self>>(self, value: V, bound: f32) -> V {
+            each_register(value, inlined!(|it| f32x4_pmax(it, f32x4_splat(bound))))
+        }
+
+        #[inline(always)]
+        fn at_most<V: Floats<Self>>(self, value: V, bound: f32) -> V {
+            each_register(value, inlined!(|it| f32x4_pmin(it, f32x4_splat(bound))))
+        }
+    }
+}
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {

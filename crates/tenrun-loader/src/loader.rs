@@ -55,6 +55,13 @@ impl Loader {
         self
     }
 
+    /// Runs models on a device that is open already. A browser cannot wait while one opens.
+    #[doc(hidden)]
+    pub fn backend(mut self, backend: Arc<dyn tenrun_graph::backend::Backend>) -> Self {
+        self.options.device = Some(backend);
+        self
+    }
+
     /// Whether a [`device`](Self::device) other than the CPU is chosen.
     #[doc(hidden)]
     pub fn wants_gpu(&self) -> bool {
@@ -206,7 +213,7 @@ impl Loader {
             Fetch::All => graph.fetch(&graph.computed_names())?,
         }
         let mut options = self.options.clone();
-        options.device = self.device.open()?;
+        options.device = self.device.open()?.or(options.device);
         let settings = format!("{:?} {}", self.choices(), self.device);
         let cache = self.cache.as_ref().map(|it| cache::open(it, file, &settings)).transpose()?;
         options.cache = cache.clone().map(|cache| cache as _);

@@ -12,5 +12,7 @@ mod scope;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
+pub use file::types::{code_of, dtype_of};
 pub use file::value::{decode_value, encode_value};
 pub use importer::Importer;

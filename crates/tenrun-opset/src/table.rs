@@ -1,15 +1,16 @@
 //! Rules, indexed by domain and operator.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use crate::imports::canonical;
 use crate::{Imports, ResolveError, Rule, Versions};
 
-/// A set of rules. A look-up hashes the domain and the operator, and allocates only when it fails.
+/// A set of rules. A look-up allocates only when it fails.
 #[derive(Debug, Clone)]
 pub struct Table<T> {
-    /// Domain, then operator, then that operator's rules by ascending version.
-    domains: HashMap<String, HashMap<String, Vec<Rule<T>>>>,
+    /// Domain, then operator, then that operator's rules by ascending version. Valgrind would take
+    /// the hash maps of a static table for leaks.
+    domains: BTreeMap<String, BTreeMap<String, Vec<Rule<T>>>>,
 }
 
 impl<T> Table<T> {
@@ -81,7 +82,7 @@ impl<T> Table<T> {
 
     pub(crate) fn by_operator(&self) -> Vec<&[Rule<T>]> {
         let mut groups: Vec<_> =
-            self.domains.values().flat_map(HashMap::values).map(Vec::as_slice).collect();
+            self.domains.values().flat_map(BTreeMap::values).map(Vec::as_slice).collect();
         groups.sort_by_key(|rules| rules.first().map(|rule| (rule.domain(), rule.operator())));
         groups
     }
@@ -120,7 +121,7 @@ impl<T> Table<T> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { domains: HashMap::new() }
+        Self { domains: BTreeMap::new() }
     }
 }
 

@@ -16,6 +16,11 @@ pub struct Carry {
 }
 
 impl Carry {
+    /// Where a start is unknown, a call is a trial of the input as it stands.
+    pub fn is_on_trial(&self, is_unset: &[bool]) -> bool {
+        self.start.is_none() && is_unset[self.input]
+    }
+
     /// Notes which axis grows, if going from `now` to `next` shows it.
     pub fn watch(&mut self, now: &Tensor, next: &Tensor) {
         let grown =

@@ -37,12 +37,20 @@ impl Entry {
         for (name, input) in inputs {
             let (position, view): (_, TensorView) =
                 (self.input_position(name.as_ref())?, input.into());
+            let view = self.as_scalar(position, &view).map_or(view, TensorView::from);
             self.check_input(program, position, &view)?;
             given[position] = Some(view);
         }
         let default = |at| self.default_input(at).map(TensorView::from);
         let or_default = |(at, input): (_, Option<_>)| input.map_or_else(|| default(at), Ok);
         given.into_iter().enumerate().map(or_default).collect()
+    }
+
+    /// One element of any shape serves a scalar input. ONNX Runtime allows that, and its clients rely on it.
+    #[inline]
+    pub fn as_scalar(&self, position: usize, tensor: &Tensor) -> Option<Tensor> {
+        let is_scalar = self.signature.inputs[position].shape.as_ref().is_some_and(Vec::is_empty);
+        (is_scalar && tensor.rank() > 0).then(|| tensor.reshape(Shape::default()).ok())?
     }
 
     pub fn default_input(&self, position: usize) -> Result<Tensor> {

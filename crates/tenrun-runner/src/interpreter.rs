@@ -1,7 +1,8 @@
 use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
 
 use tenrun_graph::Fact;
-use tenrun_tensor::Tensor;
+use tenrun_tensor::{Tensor, TensorView};
 
 use crate::carry::Carry;
 use crate::machine::Machine;
@@ -65,6 +66,34 @@ impl Interpreter {
     /// A runner for the signature named `key`.
     pub fn signature_runner(&mut self, key: &str) -> Result<SignatureRunner<&mut Self>> {
         SignatureRunner::new(self, key)
+    }
+
+    /// Runs a signature on the caller's memory, with this interpreter's variables, and lets `read`
+    /// see the outputs. For tenrun's C interface, whose tensors must never move.
+    #[doc(hidden)]
+    pub fn call<'a, R>(
+        &mut self,
+        key: &str,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, TensorView<'a>)>,
+        read: impl FnOnce(&[Tensor]) -> R,
+    ) -> Result<R> {
+        let (model, machine) = (&*self.model.0, &mut self.machine);
+        let entry = &model.entries[model.position(key)?];
+        let inputs = &mut entry.arrange(&model.program, inputs)?;
+        let call = |inputs: &mut dyn Iterator<Item = Tensor>| {
+            let mut results = Vec::new();
+            let run = || entry.call(&model.program, machine, &[], inputs, &mut results);
+            // The machine outlives the loan, so not even a panic may leave an input in it.
+            panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+                machine.abandon();
+                panic::resume_unwind(payload)
+            })?;
+            let answer = read(&results);
+            results.into_iter().for_each(|result| machine.context.recycle(result));
+            Ok(answer)
+        };
+        let outcome = model.budget.scope(|| TensorView::lend(inputs, call));
+        outcome.map_err(|error| entry.explain(error, inputs.iter().map(|view| &**view)))
     }
 
     /// Puts variables, recurrent state and carried inputs back as they were at the start.

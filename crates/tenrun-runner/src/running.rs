@@ -67,7 +67,7 @@ impl Model {
         options.bound(|| self.run_for_buffers(entry, inputs, &positions, &mut targets))
     }
 
-    fn entry(&self, key: Option<&str>) -> Result<&Entry> {
+    pub(crate) fn entry(&self, key: Option<&str>) -> Result<&Entry> {
         let key = match key {
             Some(key) => key,
             None => &self.default_signature()?.key,
@@ -126,7 +126,7 @@ impl Model {
     }
 }
 
-fn positions(entry: &Entry, names: &[String]) -> Result<Vec<usize>> {
+pub fn positions(entry: &Entry, names: &[String]) -> Result<Vec<usize>> {
     names.iter().map(|name| output_position(&entry.signature, name)).collect()
 }
 

@@ -2,7 +2,7 @@ use std::borrow::BorrowMut;
 
 use tenrun_graph::backend::Traffic;
 use tenrun_graph::{Fact, Port, Signature};
-use tenrun_tensor::{Element, Shape, Tensor};
+use tenrun_tensor::{Element, Shape, Tensor, Variant};
 
 use crate::carry::{Carry, starting_shape};
 use crate::entry::{Entry, output_position};
@@ -123,6 +123,17 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
         self.parts().invoke()
     }
 
+    /// [`invoke`](Self::invoke) with the pauses of `Model::run_async`. It must be polled to its end.
+    #[doc(hidden)]
+    pub async fn invoke_async(&mut self, wants_pause: fn() -> bool) -> Result<()> {
+        let mut parts = self.parts();
+        let trial = parts.begin();
+        let Parts { model, entry, call, machine } = &mut parts;
+        machine.start(call.inputs.iter().cloned());
+        let outcome = model.finish(entry, machine, &[], wants_pause, &mut call.results).await;
+        parts.conclude(trial, outcome)
+    }
+
     /// [Copies](Self::copy_to_input) bytes into some inputs, and runs.
     pub fn invoke_with<'a>(
         &mut self,
@@ -220,6 +231,14 @@ impl<I: BorrowMut<Interpreter>> SignatureRunner<I> {
     }
 }
 
+/// A call in which the start of some carried input is unknown.
+struct Trial {
+    /// The first such carry.
+    first: usize,
+    /// What to go back to if the call shows that the start was wrong.
+    state: Vec<Variant>,
+}
+
 impl Parts<'_> {
     fn open(&mut self) -> Result<()> {
         if self.call.is_open {
@@ -250,7 +269,8 @@ impl Parts<'_> {
         Ok(tensor)
     }
 
-    fn set_input(&mut self, position: usize, mut tensor: Tensor) -> Result<()> {
+    fn set_input(&mut self, position: usize, tensor: Tensor) -> Result<()> {
+        let mut tensor = self.entry.as_scalar(position, &tensor).unwrap_or(tensor);
         self.entry.check_input(&self.model.program, position, &tensor)?;
         tensor.set_quantization(self.entry.signature.inputs[position].quantization.clone());
         *self.call.input_to_set(position) = tensor;
@@ -301,24 +321,36 @@ impl Parts<'_> {
     }
 
     fn invoke(&mut self) -> Result<()> {
-        let Self { model, entry, call, machine } = self;
-        let Call { inputs, is_unset, outputs, is_alone, results, carries, kept, .. } = call;
-        // Where a start is unknown, the call is a trial of the input as it stands.
-        let is_on_trial = |carry: &&Carry| carry.start.is_none() && is_unset[carry.input];
-        let trial = carries.iter().find(is_on_trial);
-        let trial = trial.map(|first| (first, machine.context.all_state().clone()));
+        let trial = self.begin();
+        let Self { model, entry, call: Call { inputs, results, .. }, machine } = self;
+        let call = || entry.call(&model.program, machine, &[], inputs.iter().cloned(), results);
+        let outcome = model.budget.scope(call);
+        self.conclude(trial, outcome)
+    }
+
+    #[inline]
+    fn begin(&mut self) -> Option<Trial> {
+        let Self { call: Call { is_unset, results, carries, kept, .. }, machine, .. } = self;
         results.clear();
         machine.context.is_carrying = !carries.is_empty();
         if machine.context.session.is_some() {
             machine.kept.clone_from(kept);
         }
-        let call = || entry.call(&model.program, machine, &[], inputs.iter().cloned(), results);
-        let mut outcome = model.budget.scope(call).map_err(|error| entry.explain(error, &*inputs));
-        if let Some((first, state)) = trial {
+        let first = carries.iter().position(|carry| carry.is_on_trial(is_unset));
+        first.map(|first| Trial { first, state: machine.context.all_state().clone() })
+    }
+
+    /// Moves the results to the outputs, and to the inputs that they are carried to.
+    #[inline]
+    fn conclude(&mut self, trial: Option<Trial>, outcome: tenrun_graph::Result<()>) -> Result<()> {
+        let Self { model, entry, call, machine } = self;
+        let Call { inputs, is_unset, outputs, is_alone, results, carries, .. } = call;
+        let mut outcome = outcome.map_err(|error| entry.explain(error, &*inputs));
+        if let Some(Trial { first, state }) = trial {
             let judge = |carry: &Carry| carry.judge_trial(&entry.signature, inputs, results);
             outcome = match outcome {
-                Ok(()) => carries.iter().filter(is_on_trial).try_for_each(judge),
-                Err(error) => Err(first.suspect(&entry.signature, error)),
+                Ok(()) => carries.iter().filter(|it| it.is_on_trial(is_unset)).try_for_each(judge),
+                Err(error) => Err(carries[first].suspect(&entry.signature, error)),
             };
             if outcome.is_err() {
                 *machine.context.all_state() = state;

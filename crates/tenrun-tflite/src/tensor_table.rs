@@ -14,6 +14,8 @@ pub struct TensorTable {
     pub subgraphs: Vec<Vec<DeclaredTensor>>,
     /// In the order of the model's signatures.
     pub signatures: Vec<SignatureTensors>,
+    /// If not, the one signature stands for the first subgraph.
+    pub declares_signatures: bool,
 }
 
 /// A tensor of a subgraph.
@@ -56,6 +58,7 @@ impl TensorTable {
         Ok(Self {
             subgraphs: model.subgraphs.iter().map(|it| declared(&model, it)).collect(),
             signatures: model.signatures.iter().map(locate).collect(),
+            declares_signatures: model.declares_signatures,
         })
     }
 }

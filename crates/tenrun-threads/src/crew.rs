@@ -74,10 +74,22 @@ impl Crew {
     fn start_workers(&self) -> Vec<JoinHandle<()>> {
         let start = |index: usize| {
             let shared = self.shared.clone();
-            let serve = move || shared.seats[index].serve(|job| shared.work(job, index));
+            let serve = move || shared.serve(index);
             thread::Builder::new().name(format!("tenrun-{index}")).spawn(serve).ok()
         };
         (1..self.shared.seats.len()).map_while(start).collect()
+    }
+}
+
+#[cfg(target_family = "wasm")]
+impl Crew {
+    pub fn serve(&self, index: usize) {
+        self.shared.serve(index);
+    }
+
+    pub fn desert(&self, index: usize) {
+        self.shared.fail(Box::new("a worker has failed"));
+        self.shared.seats[index].leave_job();
     }
 }
 
@@ -90,6 +102,14 @@ impl Drop for Crew {
 }
 
 impl Shared {
+    fn serve(&self, index: usize) {
+        self.seats[index].serve(|job| self.work(job, index));
+    }
+
+    fn fail(&self, payload: Box<dyn Any + Send>) {
+        self.panic.0.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
+    }
+
     fn work(&self, job: Job<'_>, thread: usize) {
         let seats = &self.seats[..job.width];
         if let Some(followers) = seats.get(FAN_OUT * thread + 1..) {
@@ -107,7 +127,7 @@ impl Shared {
             }
         };
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(take_tasks)) {
-            self.panic.0.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(payload);
+            self.fail(payload);
         }
     }
 }

@@ -31,7 +31,8 @@ impl ThreadPool {
         Self::with_working(threads, if threads > 1 { usable_cpus() } else { 1 })
     }
 
-    /// A pool that starts all its threads, so that a small machine can test how work is shared.
+    /// A pool that starts all its threads, so that a small machine can test how work is shared, or
+    /// where the caller has counted the cores.
     #[doc(hidden)]
     pub fn oversubscribed(threads: usize) -> Arc<Self> {
         Self::with_working(threads, threads)
@@ -57,6 +58,19 @@ impl ThreadPool {
     #[inline]
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Makes this thread the pool's worker `index`, counted from 1, until the pool ends. In a
+    /// browser, only JavaScript can start a thread.
+    #[cfg(target_family = "wasm")]
+    pub fn serve(&self, index: usize) {
+        self.crew.get(|_| Crew::new(self.working)).serve(index);
+    }
+
+    /// Fails the job of a worker that a panic has thrown out of [`serve`](Self::serve).
+    #[cfg(target_family = "wasm")]
+    pub fn desert(&self, index: usize) {
+        self.crew.get(|_| Crew::new(self.working)).desert(index);
     }
 
     #[inline]

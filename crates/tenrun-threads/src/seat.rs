@@ -120,7 +120,7 @@ impl Seat {
                 Ok(_) => {
                     // SAFETY: while the seat is working, the job is neither changed nor gone.
                     work(unsafe { *self.job.get() });
-                    self.state.store(IDLE, Release);
+                    self.leave_job();
                 }
                 Err(DISMISSED) => return,
                 Err(_) => {}
@@ -128,11 +128,22 @@ impl Seat {
         }
     }
 
+    /// Only for the seat's worker, which must not touch the job again.
+    pub fn leave_job(&self) {
+        self.state.store(IDLE, Release);
+    }
+
     fn wait_for_news(&self) {
         let has_news = || self.state.load(Relaxed) != IDLE;
-        let mut idle_since = None;
+        let (mut idle_since, mut rounds) = (None, 0);
         while !spin_until(has_news) {
-            if idle_since.get_or_insert_with(Instant::now).elapsed() < SPIN_TIME {
+            rounds += 1;
+            // WebAssembly has no clock, and no pause: a round of spins takes about half a microsecond.
+            let idle_time = match cfg!(target_family = "wasm") {
+                true => Duration::from_nanos(500) * rounds,
+                false => idle_since.get_or_insert_with(Instant::now).elapsed(),
+            };
+            if idle_time < SPIN_TIME {
                 thread::yield_now();
                 continue;
             }

@@ -82,7 +82,7 @@ enum Method {
 impl Method {
     /// The best with this architecture's [extension](crate::isa::Extension).
     const EXTENDED: Self =
-        if cfg!(target_arch = "aarch64") { Self::SignedQuads } else { Self::UnsignedQuads };
+        if cfg!(target_arch = "x86_64") { Self::UnsignedQuads } else { Self::SignedQuads };
 
     /// The best without it.
     #[inline(always)]
@@ -90,8 +90,15 @@ impl Method {
         match (S::PREFERS_PAIRS, bits) {
             (true, 8) => Self::CentredPairs,
             (true, _) => Self::Pairs,
+            (false, 4) if cfg!(target_feature = "relaxed-simd") => Self::Pairs,
             (false, _) => Self::Quads,
         }
+    }
+
+    /// Whether it needs so many registers that with a fourth row, one of the sums would go to memory.
+    #[inline(always)]
+    fn is_tight(self) -> bool {
+        self == Self::CentredPairs
     }
 
     /// Whether levels count as 128 less.
@@ -133,10 +140,7 @@ impl Job<'_> {
             Self::tile::<BITS, 3, 1>,
             Self::tile::<BITS, TILE_ROWS, 1>,
         ];
-        // Centred pairs need more registers, and with a fourth row one of the sums goes to memory.
-        let is_tight = dispatch!(cpu, simd => {
-            Method::basic(simd, BITS) == Method::CentredPairs && !simd.has_unsigned_quads()
-        });
+        let is_tight = dispatch!(cpu, simd => Method::basic(simd, BITS).is_tight() && !simd.has_unsigned_quads());
         let tile_rows = TILE_ROWS - usize::from(is_tight);
         for panel in panels {
             for row in rows.clone().step_by(tile_rows) {
@@ -159,6 +163,9 @@ impl Job<'_> {
                 let totals = inlined!(|it| self.totals::<_, BITS, ROWS, PANELS>(simd, it, first, panels));
                 let totals = match simd.has_signed_quads() || simd.has_unsigned_quads() {
                     true => totals(Method::EXTENDED),
+                    false if ROWS == TILE_ROWS && Method::basic(simd, BITS).is_tight() => {
+                        unreachable!("such a tile has a row less")
+                    }
                     false => totals(Method::basic(simd, BITS)),
                 };
                 for (panel, totals) in panels.into_iter().zip(totals) {

@@ -287,8 +287,8 @@ fn strip_height(remaining: usize, even: usize) -> usize {
     let spare = if (1..4).contains(&(remaining % TALL_ROWS)) { 4 } else { 0 };
     match (even.min(remaining.saturating_sub(spare)) / TALL_ROWS, remaining) {
         (0, 0..=TILE_ROWS) => remaining,
-        (0, 7..=9) => remaining.div_ceil(2),
-        (0, 13) => 5,
+        (0, 7..=9) => TILE_ROWS.min(remaining.div_ceil(2)),
+        (0, 13) => TILE_ROWS.min(5),
         (0, _) => TILE_ROWS,
         (tall, _) => tall * TALL_ROWS,
     }

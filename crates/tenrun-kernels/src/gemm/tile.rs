@@ -16,12 +16,18 @@ use crate::registers::{BF16, F16, F32, Registers, Stored, Widen, dispatch_widest
 use crate::simd::{CACHE_LINE, MAX_LANES, array_of, inlined, prefetch};
 use crate::{Cpu, FloatFormat, Isa};
 
-/// The rows in the usual tile: with two vectors each, they fill the sixteen registers of AVX2.
-pub(crate) const TILE_ROWS: usize = 6;
+/// V8 does all the loads of an iteration first, and has fifteen registers for those and the sums. Small
+/// tiles that are not unrolled reach 95% of the peak there, and the usual ones 60%.
+const IS_WASM: bool = cfg!(target_family = "wasm");
+
+/// The rows in the usual tile: with two vectors each, six fill the sixteen registers of AVX2.
+pub(crate) const TILE_ROWS: usize = if IS_WASM { 4 } else { 6 };
 /// A number of rows that every height of tile divides.
 pub(super) const TALL_ROWS: usize = 12;
+/// The rows in a tile of one vector, in a tall strip.
+const THIN_ROWS: usize = if IS_WASM { 6 } else { TALL_ROWS };
 /// Steps of depth in one iteration of the inner loop.
-pub(super) const UNROLL: usize = 4;
+pub(super) const UNROLL: usize = if IS_WASM { 1 } else { 4 };
 
 /// A few rows of the left operand times some columns of the weights.
 ///
@@ -107,18 +113,20 @@ impl Strip<'_> {
             match self.rows {
                 1 => return self.tiles::<S, Full, 1, 8>(simd, 0, end),
                 2 => return self.tiles::<S, Full, 2, 4>(simd, 0, end),
-                3 if vectors > 2 => return self.tiles::<S, Full, 3, 4>(simd, 0, end),
+                3 if !IS_WASM && vectors > 2 => return self.tiles::<S, Full, 3, 4>(simd, 0, end),
                 3 | 4 => self.whole_panels::<S, 4>(simd, wide, paired),
-                5 => self.whole_panels::<S, 5>(simd, wide, paired),
-                _ => self.whole_panels::<S, 6>(simd, wide, paired),
+                5 if !IS_WASM => self.whole_panels::<S, 5>(simd, wide, paired),
+                _ => self.whole_panels::<S, TILE_ROWS>(simd, wide, paired),
             }
             match unpaired {
                 0 => {}
                 // Four rows would leave AVX2 no spare register, and a sum would go to memory.
-                3 if const { S::LANES == 8 } => self.tiles::<S, Full, 3, 3>(simd, paired, end),
+                3 if const { S::LANES == 8 || IS_WASM } => {
+                    self.tiles::<S, Full, 3, 3>(simd, paired, end)
+                }
                 3 => self.tiles::<S, Full, 4, 3>(simd, paired, end),
-                _ if is_tall => self.tiles::<S, Full, TALL_ROWS, 1>(simd, paired, end),
-                _ => self.tiles::<S, Full, 6, 1>(simd, paired, end),
+                _ if is_tall => self.tiles::<S, Full, THIN_ROWS, 1>(simd, paired, end),
+                _ => self.tiles::<S, Full, TILE_ROWS, 1>(simd, paired, end),
             }
         }
     }
@@ -133,7 +141,7 @@ impl Strip<'_> {
                 1 => self.tiles::<S, Half, 1, 8>(simd, 0, end),
                 2 => self.tiles::<S, Half, 2, 4>(simd, 0, end),
                 3 | 4 => self.tiles_of_halves::<S, 4>(simd),
-                _ => self.tiles_of_halves::<S, 6>(simd),
+                _ => self.tiles_of_halves::<S, TILE_ROWS>(simd),
             }
         }
     }

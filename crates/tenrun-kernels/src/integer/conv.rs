@@ -31,8 +31,8 @@ impl ConvPlan {
             Isa::Portable if Extension::ByteMatrices.is_available() => Method::Octets,
             Isa::Avx2 if Extension::AvxVnni.is_available() => Method::Quads,
             Isa::Portable if portable().has_signed_quads() => Method::Quads,
-            Isa::Portable => Method::Words,
-            Isa::Avx2 | Isa::Skylake => {
+            Isa::Portable if !Extension::UnsignedPairs.is_available() => Method::Words,
+            Isa::Portable | Isa::Avx2 | Isa::Skylake => {
                 dense::cheapest_method(Self::new(filter, dilation, Method::Words, weights), weights)
             }
             Isa::Avx512 | Isa::Amx => Method::Quads,

@@ -18,6 +18,7 @@ const ELEMENT_TYPES: [(DType, &str); 28] = [
     (F6E2M3, "FLOAT6E2M3"), (F6E3M2, "FLOAT6E3M2"),
 ];
 
+/// The type that `TensorProto.DataType` has this number for.
 pub fn dtype_of(code: impl Into<i64>) -> Result<DType> {
     let code = code.into();
     let found = (1..).zip(ELEMENT_TYPES).find(|&(known, _)| known == code);
@@ -29,6 +30,7 @@ pub fn dtype_named(name: &str) -> Result<DType> {
     found.map(|&(dtype, _)| dtype).ok_or_else(|| unsupported!("element type {name:?} is unknown"))
 }
 
+/// The inverse of [`dtype_of`].
 pub fn code_of(dtype: DType) -> Result<i32> {
     let found = (1..).zip(ELEMENT_TYPES).find(|&(_, (known, _))| known == dtype);
     found.map(|(code, _)| code).ok_or_else(|| invalid!("ONNX has no tensors of {dtype}"))

@@ -41,6 +41,8 @@ pub struct Machine {
     is_delivering: bool,
     /// The positions of the outputs that may stay on the device.
     pub kept: Vec<usize>,
+    /// Asked between steps. If it says so, the run pauses and asks to be resumed.
+    pub wants_pause: Option<fn() -> bool>,
 }
 
 impl Machine {
@@ -58,6 +60,7 @@ impl Machine {
             arrival: None,
             is_delivering: false,
             kept: Vec::new(),
+            wants_pause: None,
         }
     }
 
@@ -118,7 +121,7 @@ impl Machine {
     }
 
     #[cold]
-    fn abandon(&mut self) {
+    pub fn abandon(&mut self) {
         self.transit.clear();
         self.slots.fill(Tensor::default());
         self.bookmarks.clear();
@@ -135,11 +138,18 @@ impl Machine {
         waker: &Waker,
     ) -> Result<Poll<()>> {
         self.poll()?;
-        let first = self.bookmarks.pop().unwrap_or_else(|| {
-            self.store(&routine.inputs);
-            self.release(&routine.unread);
-            0
-        });
+        let first = match self.bookmarks.pop() {
+            Some(position) => position,
+            None => {
+                self.store(&routine.inputs);
+                self.release(&routine.unread);
+                // An endless loop may have no steps.
+                if self.pauses_before(0, waker) {
+                    return Ok(Poll::Pending);
+                }
+                0
+            }
+        };
         for (position, step) in (first..).zip(&routine.steps[first..]) {
             if is_needed.get(position) == Some(&false) {
                 self.release(&step.dead);
@@ -158,9 +168,22 @@ impl Machine {
             }
             self.store(&step.outputs);
             self.release(&step.dead);
+            if self.pauses_before(position + 1, waker) {
+                return Ok(Poll::Pending);
+            }
         }
         self.load(program, &routine.outputs);
         Ok(Poll::Ready(()))
+    }
+
+    #[inline]
+    fn pauses_before(&mut self, position: usize, waker: &Waker) -> bool {
+        let pauses = self.wants_pause.is_some_and(|wants_pause| wants_pause());
+        if pauses {
+            self.bookmarks.push(position);
+            waker.wake_by_ref();
+        }
+        pauses
     }
 
     /// Leaves the step's outputs in `transit`.

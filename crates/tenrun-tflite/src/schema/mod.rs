@@ -22,6 +22,8 @@ pub struct Model<'a> {
     pub subgraphs: Vec<Subgraph<'a>>,
     pub buffers: Vec<Blob>,
     pub signatures: Vec<SignatureDef>,
+    /// If not, the one signature is implied by the first subgraph.
+    pub declares_signatures: bool,
     pub metadata: Vec<(String, Blob)>,
 }
 
@@ -75,7 +77,8 @@ impl<'a> Model<'a> {
         let subgraphs = root.each(2, |it| Subgraph::read(it, &codes, &buffers, file.blob()))?;
         ensure!(!subgraphs.is_empty(), "the model has no subgraph");
         let mut signatures = root.each(7, |it| SignatureDef::read(it, &subgraphs))?;
-        if signatures.is_empty() {
+        let declares_signatures = !signatures.is_empty();
+        if !declares_signatures {
             signatures.push(SignatureDef::implied(&subgraphs[0]));
         }
         for signature in &signatures {
@@ -84,7 +87,16 @@ impl<'a> Model<'a> {
             let ports = signature.inputs.iter().chain(&signature.outputs).map(|it| &tensors[it.1]);
             flatbuffer.unfold(tensors.iter().chain(ports).map(|it| it.name.len() + 1).sum())?;
         }
-        Ok(Self { description: root.get(3)?, codes, subgraphs, buffers, signatures, metadata })
+        let description = root.get(3)?;
+        Ok(Self {
+            description,
+            codes,
+            subgraphs,
+            buffers,
+            signatures,
+            declares_signatures,
+            metadata,
+        })
     }
 
     pub fn subgraph(&self, index: usize) -> Result<&Subgraph<'a>> {

@@ -123,7 +123,7 @@ impl Strip<'_> {
         // SAFETY: all read the same layout. The extensions are checked for here, and a
         // sound strip has `amx_rows` only while the thread holds the matrix unit.
         unsafe {
-            if cfg!(target_arch = "aarch64") && simd.has_signed_quads() {
+            if cfg!(not(target_arch = "x86_64")) && simd.has_signed_quads() {
                 self.largest_tiles::<S, SignedQuads>(simd)
             } else if const { S::PREFERS_PAIRS } && simd.has_unsigned_quads() {
                 self.largest_tiles::<S, NarrowVnniQuads>(simd)

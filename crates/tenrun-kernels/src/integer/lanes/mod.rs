@@ -11,6 +11,8 @@ mod avx512;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod neon;
 mod portable;
+#[cfg(target_feature = "relaxed-simd")]
+pub(crate) mod relaxed;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i16x32, i32x16, u8x16, u8x64};
@@ -88,7 +90,8 @@ pub(crate) trait Integers: Lanes {
         vector
     }
 
-    /// Multiplies unsigned by signed bytes, and adds neighbours. The sums must fit.
+    /// Multiplies unsigned by signed bytes, and adds neighbours. The sums must fit. With relaxed
+    /// SIMD, unsigned bytes above 127 need [`Extension::UnsignedPairs`](crate::isa::Extension).
     #[inline(always)]
     fn dot_bytes(self, unsigned: i16x32<Self>, signed: i16x32<Self>) -> i16x32<Self> {
         (unsigned & 0xff) * (signed << 8 >> 8) + (unsigned >> 8 & 0xff) * (signed >> 8)

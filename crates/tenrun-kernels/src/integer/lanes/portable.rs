@@ -11,7 +11,10 @@ impl Integers for Portable {
 
     type Spread = i16x16<Self>;
 
-    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    #[cfg(any(
+        all(target_arch = "aarch64", target_feature = "neon"),
+        target_feature = "relaxed-simd"
+    ))]
     #[inline(always)]
     fn has_signed_quads(self) -> bool {
         crate::isa::Extension::DotProducts.is_available()
@@ -27,6 +30,23 @@ impl Integers for Portable {
     ) -> super::Sums<Self> {
         // SAFETY: the caller saw `has_signed_quads`, so the CPU has the dot-product instructions.
         unsafe { super::neon::add_signed_quads(sums, levels, weights) }
+    }
+
+    #[cfg(target_feature = "relaxed-simd")]
+    #[inline(always)]
+    unsafe fn add_signed_quads(
+        self,
+        sums: super::Sums<Self>,
+        levels: i16x32<Self>,
+        weights: i16x32<Self>,
+    ) -> super::Sums<Self> {
+        super::relaxed::add_signed_quads(sums, levels, weights)
+    }
+
+    #[cfg(target_feature = "relaxed-simd")]
+    #[inline(always)]
+    fn dot_bytes(self, unsigned: i16x32<Self>, signed: i16x32<Self>) -> i16x32<Self> {
+        super::relaxed::dot_bytes(unsigned, signed)
     }
 
     #[inline(always)]

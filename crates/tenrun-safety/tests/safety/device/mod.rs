@@ -129,15 +129,20 @@ fn a_run_pauses_inside_branches_and_loops() {
     // [1, 2] becomes [4, 7], then [9, 10], then [12, 15].
     for (x, expected, pauses) in [([1f32, 2.0], [12f32, 15.0], 2), ([-1.0, -1.0], [2.0, 3.0], 1)] {
         assert_eq!(run(&model, &[x.into()]).unwrap(), [expected.into()]);
-        let key = &model.default_signature().unwrap().key;
-        let (mut call, mut count) = (pin!(model.run_async(key, [("x", x.into())])), 0);
-        let outputs = loop {
-            match call.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(outputs) => break outputs.unwrap(),
-                Poll::Pending => (count, ()) = (count + 1, device.drain()),
-            }
+        let paused = |wants_pause| {
+            let (options, mut count) = (tenrun::RunOptions::new(), 0);
+            let mut call = pin!(model.run_async([("x", x.into())], &options, wants_pause));
+            let outputs = loop {
+                match call.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                    Poll::Ready(outputs) => break outputs.unwrap(),
+                    Poll::Pending => (count, ()) = (count + 1, device.drain()),
+                }
+            };
+            assert_eq!(outputs[0], expected.into());
+            count
         };
-        assert_eq!((&outputs[0], count), (&expected.into(), pauses));
+        assert_eq!(paused(|| false), pauses);
+        assert!(paused(|| true) > pauses + 3);
     }
 }
 

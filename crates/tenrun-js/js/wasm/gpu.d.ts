@@ -1,0 +1,1 @@
+export default function (): import("../native.js").Bindings;
