@@ -29,12 +29,11 @@ impl<T> Array<T> {
     /// # Safety
     /// Unless it is null, it must have `len` elements, which stay as they are while the slice is in use.
     pub unsafe fn with_len<'a>(self, len: usize) -> Result<&'a [T]> {
+        if !has_elements(self.0, len)? {
+            return Ok(&[]);
+        }
         // SAFETY: the pointer is not null, and the caller vouches for the rest.
-        Ok(if has_elements(self.0, len)? {
-            unsafe { slice::from_raw_parts(self.0, len) }
-        } else {
-            &[]
-        })
+        Ok(unsafe { slice::from_raw_parts(self.0, len) })
     }
 }
 
@@ -46,12 +45,11 @@ impl<T> Room<T> {
     /// # Safety
     /// Unless it is null, it must hold `len` valid elements, which nothing else uses meanwhile.
     pub unsafe fn written<'a>(self, len: usize) -> Result<&'a mut [T]> {
+        if !has_elements(self.0, len)? {
+            return Ok(&mut []);
+        }
         // SAFETY: the pointer is not null, and the caller vouches for the rest.
-        Ok(if has_elements(self.0, len)? {
-            unsafe { slice::from_raw_parts_mut(self.0, len) }
-        } else {
-            &mut []
-        })
+        Ok(unsafe { slice::from_raw_parts_mut(self.0, len) })
     }
 
     /// Writes as many of `values` as fit.

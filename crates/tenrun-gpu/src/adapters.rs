@@ -67,7 +67,8 @@ pub(crate) fn describe(adapter: &wgpu::Adapter) -> Adapter {
     let info = adapter.get_info();
     let driver = format!("{} {}", info.driver, info.driver_info).trim().into();
     Adapter {
-        name: info.name,
+        // A browser may keep the name to itself.
+        name: if info.name.is_empty() { "WebGPU".into() } else { info.name },
         kind: kind(info.device_type).1,
         interface: info.backend.to_str(),
         driver,

@@ -7,6 +7,7 @@ use tenrun_tensor::{DType, Interrupt, LimitExceeded, Limits, Reservation, Tensor
 use crate::folding::{Folding, fold};
 use crate::graph::Entry;
 use crate::ir::{Action, Node, Place, Value, Values};
+use crate::misfit::Misfit;
 use crate::{
     Constant, ErrorKind, Fact, Facts, Graph, Metadata, Operator, Port, Result, Signature, StateId,
     catching_panics, ensure, invalid, unsupported,
@@ -84,13 +85,13 @@ impl Builder {
     /// [`apply_many`](Self::apply_many) for an operator that is already shared.
     pub fn apply_shared(
         &self,
-        operator: Arc<dyn Operator>,
+        mut operator: Arc<dyn Operator>,
         inputs: &[Value],
     ) -> Result<Vec<Value>> {
         self.count_node()?;
         let facts: Vec<_> = inputs.iter().map(|&input| self.fact(input)).collect();
         let constants: Vec<_> = inputs.iter().map(|&input| self.constant_of(input)).collect();
-        let outputs = catching_panics(|| self.infer(&*operator, &facts, &constants))?;
+        let outputs = catching_panics(|| self.infer(&mut operator, &facts, &constants))?;
         outputs.iter().try_for_each(Fact::check_limits)?;
         self.count_bytes(size_of_val(inputs) + outputs.len() * VALUE_BYTES)?;
         if let Some(value) = operator.value_from_shapes(&facts) {
@@ -198,18 +199,19 @@ impl Builder {
         outputs
     }
 
+    /// Inside a branch or a loop, an operator that does not fit becomes a [`Misfit`].
     fn infer(
         &self,
-        operator: &dyn Operator,
+        operator: &mut Arc<dyn Operator>,
         facts: &[Fact],
         constants: &[Option<Constant>],
     ) -> Result<Vec<Fact>> {
         let known: Vec<_> = constants.iter().map(|it| it.as_ref()?.ready()).collect();
         operator.infer(&Facts::new(facts, &known)).or_else(|error| {
-            // A branch may be wrong for these shapes and never taken: it fails only if it runs.
             if self.depth.get() == 0 || error.kind() != ErrorKind::Invalid {
                 return Err(error);
             }
+            *operator = Arc::new(Misfit(operator.clone()));
             let erase = |fact: &Fact| Fact { dims: None, ..fact.clone() };
             let types: Vec<_> = facts.iter().map(erase).collect();
             operator.infer(&Facts::new(&types, &[])).map_err(|_| error)

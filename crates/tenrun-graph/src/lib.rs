@@ -19,6 +19,7 @@ mod graph;
 mod identity;
 #[doc(hidden)]
 pub mod ir;
+mod misfit;
 mod operator;
 mod panics;
 mod reach;

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use tenrun_tensor::Interrupt;
 
 pub use crate::folding::Folding;
-use crate::ir::{Block, Node, Place, Value};
-use crate::{Builder, Graph, Operator, Result};
+use crate::ir::{Action, Block, Node, Place, Value};
+use crate::misfit::Misfit;
+use crate::{Builder, ErrorKind, Facts, Graph, Operator, Result, catching_panics};
 
 /// Looks at a node and what feeds it. To replace the node, it builds new ones and returns their
 /// values, one for each output; whatever it built is dropped if it returns `None`.
@@ -101,7 +103,7 @@ impl Rewriter {
         let outer = std::mem::replace(&mut self.open, own);
         for mut node in std::mem::take(&mut block.nodes) {
             Interrupt::check()?;
-            self.update(&mut node.inputs);
+            self.update_inputs(&mut node);
             node.blocks_mut().iter_mut().try_for_each(|nested| self.sweep(nested, rule))?;
             self.builder.origin.replace(node.name.clone());
             self.builder.place.set(node.place);
@@ -118,6 +120,25 @@ impl Rewriter {
         block.nodes =
             std::mem::replace(&mut self.open, outer).nodes.into_iter().flatten().collect();
         Ok(())
+    }
+
+    /// More may be known of a replacement's shape, and that may show that its reader is wrong.
+    fn update_inputs(&self, node: &mut Node) {
+        let values = self.builder.values.borrow();
+        let is_refined = node.inputs.iter().any(|&old| {
+            let new = &values[*self.replacements.get(&old).unwrap_or(&old)].fact;
+            new.dtype == values[old].fact.dtype && new.dims != values[old].fact.dims
+        });
+        self.update(&mut node.inputs);
+        if is_refined && let Action::Compute(operator) = &mut node.action {
+            let facts = Vec::from_iter(node.inputs.iter().map(|&it| values[it].fact.clone()));
+            let known =
+                Vec::from_iter(node.inputs.iter().map(|&it| values[it].constant.as_ref()?.ready()));
+            let outputs = catching_panics(|| operator.infer(&Facts::new(&facts, &known)));
+            if outputs.is_err_and(|error| error.kind() == ErrorKind::Invalid) {
+                *operator = Arc::new(Misfit(operator.clone()));
+            }
+        }
     }
 
     fn update(&self, values: &mut [Value]) {

@@ -13,12 +13,15 @@ use crate::loading::locked;
 /// As in ONNX Runtime. Later events are dropped.
 const MOST_EVENTS: usize = 1_000_000;
 
+/// A name, and a start and a length in microseconds.
+type Event = (&'static str, u64, u64);
+
 pub struct Profile {
     path: PathBuf,
     pub start: Instant,
     pub start_ns: u64,
-    /// Each one's name, start and length in microseconds. `None` once they are saved.
-    events: Mutex<Option<Vec<(&'static str, u64, u64)>>>,
+    /// `None` once they are saved.
+    events: Mutex<Option<Vec<Event>>>,
 }
 
 impl Profile {

@@ -104,8 +104,8 @@ pub fn deliver<'a>(
             tensor.ensure_fits(result).map_err(at_output)?;
         }
     }
-    let deliver = |(result, value)| match value {
-        Some(&Value::Tensor(ref tensor)) => tensor.write(&result).map(|()| None),
+    let deliver = |(result, value): (_, Option<&Value>)| match value {
+        Some(Value::Tensor(tensor)) => tensor.write(&result).map(|()| None),
         _ => Value::of(result).map(Some),
     };
     results.into_iter().zip(given).map(deliver).collect()

@@ -55,8 +55,8 @@ extern "C" fn TfLiteModelCreateWithErrorReporter(
     callback: Option<Callback>,
     user_data: *mut (),
 ) -> Option<Box<Model>> {
-    // SAFETY: the header has `len` bytes.
     Model::open(Reporter { callback, user_data }, || {
+        // SAFETY: the header has `len` bytes.
         Ok(ModelFile::from_bytes(unsafe { copy_of(bytes, len) }?)?)
     })
 }

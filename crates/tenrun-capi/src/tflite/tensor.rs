@@ -189,12 +189,11 @@ impl Tensor {
             bytes.get() == 0 || !data.get().is_null(),
             "{port} has no memory; allocate the tensors first"
         );
+        if bytes.get() == 0 {
+            return Ok(&[]);
+        }
         // SAFETY: `data` has that many bytes, and an interpreter serves one thread at a time.
-        Ok(if bytes.get() == 0 {
-            &[]
-        } else {
-            unsafe { slice::from_raw_parts(data.get(), bytes.get()) }
-        })
+        Ok(unsafe { slice::from_raw_parts(data.get(), bytes.get()) })
     }
 
     /// Strings take as many bytes as they need.

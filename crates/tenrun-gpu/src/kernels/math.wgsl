@@ -3,7 +3,7 @@
 // WGSL's own are loose where models are not: `log` near 1, `sin` and `cos` of large angles, and `tanh`
 // and `pow` at the ends of their ranges. Polynomials are those of `tenrun-kernels`.
 
-fn are_ordered(a: f32, b: f32) -> bool { return !is_nan(a) && !is_nan(b); }
+fn are_ordered(a: f32, b: f32) -> bool { return !is_nan(a) & !is_nan(b); }
 fn unit(x: f32) -> f32 { return lesser(greater(x, 0.0), 1.0); }
 fn with_sign_of(size: f32, x: f32) -> f32 {
     return bitcast<f32>(magnitude(size) | (bitcast<u32>(x) & 0x80000000u));
@@ -13,7 +13,7 @@ fn with_sign_of(size: f32, x: f32) -> f32 {
 fn quotient(a: f32, b: f32) -> f32 {
     let rough = a / b;
     let near = round(2.0 * rough) * 0.5;
-    return select(rough, near, magnitude(fma(-near, b, a)) == 0u && near != 0.0);
+    return select(rough, near, (magnitude(fma(-near, b, a)) == 0u) & (near != 0.0));
 }
 
 // `range` is the least and the greatest level. NaN gives the least.

@@ -30,11 +30,11 @@ fn tapped(pixel: Pixel, tap: vec3<u32>) -> i32 {
     if IS_REVERSED {
         let stretched = pixel.corner - tap * p.dilations.xyz;
         place = stretched / p.strides.xyz;
-        is_met = all(place * p.strides.xyz == stretched) && all(stretched <= pixel.corner);
+        is_met = all(place * p.strides.xyz == stretched) & all(stretched <= pixel.corner);
     }
     if !IS_3D {
         place.z = 0u;
     }
     let position = pixel.image + (place.z * p.inputs.y + place.y) * p.inputs.x + place.x;
-    return select(-1, i32(position), is_met && all(p.inputs.xyz > place));
+    return select(-1, i32(position), is_met & all(p.inputs.xyz > place));
 }

@@ -10,6 +10,9 @@
 //! | `x_quad(at)` | four floats, if the elements are floats |
 //!
 //! `Long` is `vec2<u32>`, the low word first.
+//!
+//! Code that is written out many times joins conditions with `&`. Each `&&` is a branch, and Chromium's
+//! software GPU runs out of memory compiling a few dozen in a row.
 
 use std::fmt::Write;
 
@@ -54,6 +57,10 @@ impl Recipe {
                 }
                 Declaration::Fault => buffer("read_write", "fault", "array<atomic<u32>, 4>"),
             };
+        }
+        // A browser demands these, and naga refuses them.
+        if cfg!(target_family = "wasm") && body.contains("subgroupAdd") {
+            body += "\nenable subgroups; diagnostic(off, subgroup_uniformity);";
         }
         // Such a line must come before all declarations.
         let (enabling, rest): (Vec<_>, Vec<_>) =

@@ -8,6 +8,7 @@ mod hostile;
 mod keeping;
 mod limits;
 mod memory;
+mod misfits;
 mod onnx;
 #[cfg(unix)]
 mod pacing;

@@ -47,7 +47,7 @@ fn scored(job: Job, query: u32) -> vec2<u32> {
     return select(vec2(0u, u32(job.key_count)), band(job, query), HIDING == DROPPED);
 }
 
-fn is_within(key: u32, range: vec2<u32>) -> bool { return key >= range.x && range.y > key; }
+fn is_within(key: u32, range: vec2<u32>) -> bool { return (key >= range.x) & (range.y > key); }
 
 // Four elements from a row's `quad` on, with zeros past its end.
 fn within_row(elements: vec4<f32>, quad: u32, len: u32) -> vec4<f32> {
@@ -77,11 +77,11 @@ fn value_four(job: Job, key: u32, quad: u32) -> vec4<f32> {
 }
 
 fn shows(kind: u32, flag: f32) -> bool {
-    return !(kind == VISIBLE && flag == 0.0) && !(kind == INVISIBLE && flag != 0.0);
+    return !((kind == VISIBLE) & (flag == 0.0)) & !((kind == INVISIBLE) & (flag != 0.0));
 }
 
 fn biased(score: f32, kind: u32, bias: f32) -> f32 {
-    let sum = select(score + bias, bias, kind == HIDING_BIAS && is_minus_infinity(bias));
+    let sum = select(score + bias, bias, (kind == HIDING_BIAS) & is_minus_infinity(bias));
     return select(score, sum, kind == BIAS || kind == HIDING_BIAS);
 }
 
@@ -94,7 +94,7 @@ fn score_of(job: Job, query: u32, key: u32, product: f32) -> f32 {
     let place = vec4(job.sequence, job.head, min(query, p.query_count - 1u), key);
     let masks = vec2(f32(mask0(dot(place, p.mask0_strides))), f32(mask1(dot(place, p.mask1_strides))));
     let hidden = select(select(score + p.hidden, p.hidden, HIDING == REPLACED), -infinity(), HIDING == DROPPED);
-    score = select(hidden, score, is_within(key, band(job, query)) && shows(MASK0, masks.x) && shows(MASK1, masks.y));
+    score = select(hidden, score, is_within(key, band(job, query)) & shows(MASK0, masks.x) & shows(MASK1, masks.y));
     score = biased(biased(score, MASK0, masks.x), MASK1, masks.y);
     return select(-infinity(), score, is_within(key, scored(job, query)));
 }

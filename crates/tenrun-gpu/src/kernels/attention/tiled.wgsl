@@ -49,7 +49,7 @@ fn mix_values(job: Job, down: u32, across: u32, first_key: u32, is_ragged: bool)
                 for (var row = 0u; row < ROWS; row++) { // unrolled
                     let weight = of_queries[(row * SIDE + down) * PITCH + column][lane];
                     let with_key = fma(vec4(weight), value, mixed[row][quad]);
-                    mixed[row][quad] = select(with_key, mixed[row][quad], is_ragged && weight == LEFT_OUT);
+                    mixed[row][quad] = select(with_key, mixed[row][quad], is_ragged & (weight == LEFT_OUT));
                 }
             }
         }

@@ -13,5 +13,5 @@ fn locate(row: Row, k: u32) -> i32 {
     let plane = select(0u, line / p.taps.y, IS_3D);
     let pixel = tapped(row.pixel, vec3(tap - line * p.taps.x, line - plane * p.taps.y, plane));
     let at = u32(pixel) * p.row_len + row.first_channel + k - tap * p.group_inputs;
-    return select(-1, i32(at), pixel >= 0 && k < p.depth);
+    return select(-1, i32(at), (pixel >= 0) & (k < p.depth));
 }
