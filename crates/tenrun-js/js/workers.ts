@@ -37,13 +37,19 @@ export function startWorkers(
   module: WebAssembly.Module,
   memory: WebAssembly.Memory,
 ): Worker[] {
-  return Array.from({ length: threads - 1 }, (_, before) => {
+  const workers: Worker[] = [];
+  for (let index = 1; index < threads; index++) {
     const url = URL.createObjectURL(new Blob([WORKER], { type: "text/javascript" }));
-    const worker = new Worker(url);
+    try {
+      const worker = new Worker(url);
+      worker.postMessage({ module, memory, index });
+      workers.push(worker);
+    } catch {
+      // The page's security policy forbids it.
+    }
     URL.revokeObjectURL(url);
-    worker.postMessage({ module, memory, index: before + 1 });
-    return worker;
-  });
+  }
+  return workers;
 }
 
 /** A worker can start only while the page is idle. If it fails, the others do its work. */

@@ -64,6 +64,21 @@ test("threads share the work of a large product", () =>
     for (let call = 0; call < 100; call++) near((await model.run({ x })).y.data, expected, 0);
   }));
 
+test("one thread does the work where workers are forbidden", () =>
+  inPage("/isolated", async () => {
+    const policy = { httpEquiv: "content-security-policy", content: "worker-src 'none'" };
+    document.head.append(Object.assign(document.createElement("meta"), policy));
+    await checks["each format agrees with its own runtime"](tenrun, "fixtures", { threads: 2 });
+  }));
+
+test("the GPU pools a long row in subgroups", () =>
+  inPage("", async () => {
+    const model = await tenrun.Model.open("fixtures/values/shares.onnx", { device: "gpu" });
+    const { y } = await model.run({ x: new Float32Array(64 * 2048).fill(3) });
+    same(model.cpuSteps, 0);
+    near(y.data, new Float32Array(64 * 2048).fill(1 / 2048), 1e-8);
+  }));
+
 test("it works in a worker", () =>
   inPage("/isolated", async () => {
     const worker = new Worker("worker.js", { type: "module" });
