@@ -68,7 +68,7 @@ static DEFAULT: OwnAllocator = OwnAllocator(
 
 /// It is the C library's memory, since programs give ONNX Runtime's to `free` and get away with it.
 extern "C" fn allocate(_: *const Allocator, len: usize) -> *mut u8 {
-    let mut start = ptr::null_mut();
+    let mut start: *mut libc::c_void = ptr::null_mut();
     // SAFETY: the alignment is a power of two, and `start` may be written.
     unsafe {
         #[cfg(unix)]
