@@ -130,7 +130,8 @@ threading.Thread(target=serve, args=[tenrun.Model(source)], daemon=True).start()
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
 def test_a_child_forked_during_runs_computes_on_all_threads() -> None:
     script = """
-model, large = tenrun.Model(source, threads=3), np.ones((200, 200), "f")
+model, large = tenrun.Model(source, threads=2), np.ones((200, 200), "f")
+usable = min(2, len(os.sched_getaffinity(0)))
 def serve(x):
     while True:
         model.run({"x": x})
@@ -143,6 +144,6 @@ for _ in range(50):
         signal.alarm(60)
         is_right = (model.run({"x": large})["y"] == 200).all()
         threads = len(os.listdir("/proc/self/task"))
-        os._exit(0 if is_right and threads == 3 and tenrun.Model(source) else 1)
+        os._exit(0 if is_right and threads == usable and tenrun.Model(source) else 1)
     assert os.wait()[1] == 0"""
     assert run_script(SQUARE, script) == (0, "")
