@@ -74,9 +74,10 @@ test("one thread does the work where workers are forbidden", () =>
 test("the GPU pools a long row in subgroups", () =>
   inPage("", async () => {
     const model = await tenrun.Model.open("fixtures/values/shares.onnx", { device: "gpu" });
-    const { y } = await model.run({ x: new Float32Array(64 * 2048).fill(3) });
+    const [x, w] = [2 * 512, 512 * 2048].map((length) => new Float32Array(length).fill(0.5));
+    const { y } = await model.run({ x, w });
     same(model.cpuSteps, 0);
-    near(y.data, new Float32Array(64 * 2048).fill(1 / 2048), 1e-8);
+    near(y.data, new Float32Array(2 * 2048).fill(1 / 2048), 1e-8);
   }));
 
 test("it works in a worker", () =>
