@@ -52,7 +52,7 @@ async function time([runtime, url, threads]) {
   }
   // The first half lets the engine optimize the code.
   const times = [];
-  for (const end = performance.now() + 2000; performance.now() < end || times.length < 6;) {
+  for (const end = performance.now() + 5000; performance.now() < end || times.length < 6;) {
     const start = performance.now();
     await run();
     times.push(performance.now() - start);
