@@ -7,7 +7,7 @@ import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 
 const TARGET = "wasm32-unknown-unknown";
-const PROFILE = process.env.TENRUN_PROFILE ?? "web";
+const PROFILE = "web";
 const SHARED_MEMORY = ["--shared-memory", "--import-memory", `--max-memory=${2 ** 32}`];
 const THREAD_SYMBOLS = [
   "__wasm_init_tls",
@@ -58,7 +58,7 @@ for (const name of names.length ? names : Object.keys(BUILDS)) {
     ["build", "--package=tenrun-js", `--profile=${PROFILE}`, `--target=${TARGET}`, ...cargo],
     { ...env, RUSTFLAGS },
   );
-  const built = join(targetFolder, TARGET, PROFILE === "dev" ? "debug" : PROFILE, "tenrun_js.wasm");
+  const built = join(targetFolder, TARGET, PROFILE, "tenrun_js.wasm");
   run("cargo", [
     "run",
     "--quiet",
