@@ -7,7 +7,7 @@ use tenrun_tensor::{Interrupt, Tensor, TensorView};
 use crate::entry::Entry;
 use crate::machine::Machine;
 use crate::model::Shared;
-use crate::running::positions;
+use crate::running::{for_the_caller, positions};
 use crate::selection::Wanted;
 use crate::{Model, Outputs, Result, RunOptions};
 
@@ -34,8 +34,7 @@ impl Model {
             self.0.finish(entry, &mut machine, &is_needed, wants_pause, &mut results).await;
         self.0.idle.put_back(machine);
         outcome.map_err(|error| entry.explain(error, inputs.iter().map(|view| &**view)))?;
-        let tensors = Vec::from_iter(chosen.iter().map(|&at| results[at].clone()));
-        tensors.iter().for_each(Tensor::hand_over);
+        let tensors = Vec::from_iter(chosen.iter().map(|&at| for_the_caller(&results[at])));
         Ok(Outputs::new(entry.signature.clone(), chosen.into_iter(), tensors))
     }
 }

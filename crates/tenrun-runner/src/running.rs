@@ -131,7 +131,7 @@ pub fn positions(entry: &Entry, names: &[String]) -> Result<Vec<usize>> {
 }
 
 /// A result may be a borrowed input, but its clone never is.
-fn for_the_caller(result: &Tensor) -> Tensor {
+pub fn for_the_caller(result: &Tensor) -> Tensor {
     let own = result.clone();
     own.hand_over();
     own
