@@ -55,6 +55,22 @@ proptest! {
     }
 }
 
+/// Even where all the windows of its tile hold it, small weights must keep an outlier small.
+#[test]
+fn an_outlier_at_any_place_of_a_tile_costs_no_precision() {
+    for taps in [3, 4, 5, 7, 13] {
+        let window = Window {
+            batch: 1,
+            axes: [WindowAxis::UNIT, same_size(3, 2, 1), same_size(100, taps, 1)],
+        };
+        let mut input = input_for(&window, 48);
+        // Each lies at another place of its tile, and no window holds two.
+        (1..=4).for_each(|step| input[(100 + 17 * step) * 48 + step] = 1e12);
+        let extras = Extras(false, false, Unary::Identity);
+        check_convolution_of(&input, ConvMethod::WinogradLines, [1, 48, 200], &window, extras);
+    }
+}
+
 #[test]
 fn only_long_lines_repay_the_transforms() {
     let line = |len, taps| Window {

@@ -1,11 +1,12 @@
 use std::sync::{Arc, LazyLock};
 
-use proptest::test_runner::Config;
+use proptest::test_runner::{Config, RngSeed};
 use tenrun_kernels::{Cpu, Isa};
 use tenrun_threads::ThreadPool;
 
+/// Every run draws the same cases. `PROPTEST_RNG_SEED` and `PROPTEST_CASES` ask for others.
 pub fn cases(cases: u32) -> Config {
-    Config { cases, failure_persistence: None, ..Config::default() }
+    Config { cases, failure_persistence: None, rng_seed: RngSeed::Fixed(0), ..Config::default() }
 }
 
 /// Repeatable values between -1 and 1.

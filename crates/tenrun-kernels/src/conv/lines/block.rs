@@ -219,10 +219,10 @@ impl Block<'_> {
         let (mut all, mut weakest) = (0.0, [0.0; 2]);
         for line in energies.chunks(self.gap() * self.reached_tiles()).take(height) {
             all += line[..segments].iter().map(|energies| energies[0]).sum::<f32>();
-            // Every window holds the fourth pixel of each whole segment. With three taps, the first
-            // window holds only the third.
+            // Every window holds the fourth pixel of each whole segment, or with three taps the third
+            // or the fourth. Both count, or an outlier there would be compared with itself alone.
             for [_, third, fourth] in &line[..(taps / TILE).max(1)] {
-                weakest[0] += if taps < TILE { third } else { fourth };
+                weakest[0] += third;
                 weakest[1] += fourth;
             }
         }
