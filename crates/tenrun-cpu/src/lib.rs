@@ -7,7 +7,7 @@ mod passes;
 mod precision;
 
 pub use operators::{
-    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedPool, QuantizedResidual,
+    Append, BlockedSiblings, LevelSum, LookUp, QuantizedBinary, QuantizedPool, QuantizedResidual,
     SeparableConv, Sibling, TiedGather,
 };
 pub use precision::Precision;

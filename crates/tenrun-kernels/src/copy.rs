@@ -252,7 +252,21 @@ unsafe fn weave<T: Copy, const N: usize, const JOINS: bool>(
     let (source, target) = (source.cast::<T>(), target.cast::<T>());
     // SAFETY: the caller vouches for every pixel of every plane.
     crate::vectorized!(Cpu::serial(), unsafe {
-        for pixel in 0..count as isize {
+        // The compiler cannot tell that planes lie apart, so it gets a whole block read at once.
+        const BLOCK: usize = 8;
+        let blocks = if JOINS { 0 } else { count / BLOCK };
+        for first in (0..blocks).map(|block| block * BLOCK) {
+            let pixels = source.add(first * N).cast::<[[T; N]; BLOCK]>().read_unaligned();
+            for plane in 0..N {
+                let line: [T; BLOCK] = std::array::from_fn(|pixel| pixels[pixel][plane]);
+                target
+                    .offset(plane as isize * step)
+                    .add(first)
+                    .cast::<[T; BLOCK]>()
+                    .write_unaligned(line);
+            }
+        }
+        for pixel in (blocks * BLOCK) as isize..count as isize {
             for plane in 0..N as isize {
                 let [woven, apart] = [pixel * N as isize + plane, plane * step + pixel];
                 let [from, to] = if JOINS { [apart, woven] } else { [woven, apart] };

@@ -7,7 +7,9 @@ use crate::simd::{array_of, inlined, unrolled};
 use crate::walk::volume;
 
 /// How many others a point is measured against at once, so that their sums are in flight together.
-const GROUP: usize = 4;
+const GROUP: usize = 8;
+/// The points that are measured against one group in a row.
+const BAND: usize = 16;
 
 /// Fills a row of `output` for each of `points`, with a column for each of the `count` `others`.
 ///
@@ -29,17 +31,23 @@ pub fn squared_distances(
             && points.len() == volume(&[output.len() / count, width])
     );
     let (rows, output) = (output.len() / count, SharedSlice::new(output));
-    cpu.for_each_range(rows * groups, width + 16, &|range| {
-        let (mut row, mut first) = (range.start / groups, range.start % groups * GROUP);
-        let target = |row: usize, first: usize| {
-            // SAFETY: each group of each row is in one range.
-            unsafe { output.part(row * count + first..row * count + count.min(first + GROUP)) }
-        };
-        dispatch_widest!(cpu.fitting(width), simd => for _ in range {
-            let other = |next: usize| &others[(first + next).min(count - 1) * width..][..width];
-            let distances = measure(simd, &points[row * width..][..width], array_of(other));
-            target(row, first).iter_mut().zip(distances).for_each(|(target, distance)| *target = distance);
-            (row, first) = if first + GROUP < count { (row, first + GROUP) } else { (row + 1, 0) };
+    // A group stays in the cache while a band of points passes it.
+    let bands = rows.div_ceil(BAND);
+    cpu.for_each_range(bands * groups, 2 * rows.min(BAND) * (width + 16), &|range| {
+        dispatch_widest!(cpu.fitting(width), simd => for index in range {
+            let (top, first) = (index / groups * BAND, index % groups * GROUP);
+            let group =
+                array_of(|next: usize| &others[(first + next).min(count - 1) * width..][..width]);
+            for row in top..rows.min(top + BAND) {
+                let distances = measure(simd, &points[row * width..][..width], group);
+                let columns = first..count.min(first + GROUP);
+                // SAFETY: each group of each row is in one range.
+                let target = unsafe { output.part(row * count + columns.start..row * count + columns.end) };
+                match target.first_chunk_mut() {
+                    Some(whole) => *whole = distances,
+                    None => target.copy_from_slice(&distances[..columns.len()]),
+                }
+            }
         });
     });
 }

@@ -51,6 +51,7 @@ mod distances;
 mod epilogue;
 mod format;
 mod gemm;
+mod halves;
 mod isa;
 mod math;
 mod matrix_unit;
@@ -86,6 +87,7 @@ pub use gemm::{
     BatchedGemm, Factor, Matrix, gemm, gemm_scratch_len, multiply_numbers, pack, pack_piece,
     packed_len, unpack_column,
 };
+pub use halves::{narrow_to_halves, widen_halves};
 pub use isa::Isa;
 pub use normalize::Normalization;
 pub use plain::truncate;

@@ -86,6 +86,22 @@ impl<'a> Patches<'a> {
         Self { window, size: window.axes.map(|axis| axis.reach()), channels }
     }
 
+    /// The images to read floats from: `input`, or a padded copy of it in `scratch`.
+    pub(crate) fn padded(
+        cpu: &Cpu,
+        window: &'a Window,
+        channels: usize,
+        input: &'a [f32],
+        scratch: &'a mut [f32],
+    ) -> (Self, &'a [f32]) {
+        if let Some(patches) = Self::in_place(window, channels) {
+            return (patches, input);
+        }
+        let patches = Self::copied(window, channels);
+        patches.fill(cpu, input, 0.0, |from, to| to.copy_from_slice(from), scratch);
+        (patches, scratch)
+    }
+
     /// How many values the images have. Saturates on overflow.
     pub(crate) fn len(&self) -> usize {
         volume(&[self.window.batch, volume(&self.size), self.channels])

@@ -63,8 +63,10 @@ fn softmax_row<S: Lanes>(simd: S, logarithm: bool, input: Option<&[f32]>, row: &
     let exp = inlined!(move |x: Wide<S>| simd.exp_flushed(x - max));
     if logarithm {
         // The maximum's 1 is summed apart, or it would swallow the others when they are tiny.
-        let ones = simd.sum_row(input.unwrap_or(row), inlined!(move |x| exp(x).floor()));
-        let rest = simd.sum_row(input.unwrap_or(row), inlined!(move |x| exp(x) - exp(x).floor()));
+        let (values, zero) = (input.unwrap_or(row), simd.wide(0.0));
+        let is_top = inlined!(move |x: Wide<S>| (x - max).simd_eq(0.0));
+        let ones = simd.sum_row(values, inlined!(move |x| is_top(x).select(simd.wide(1.0), zero)));
+        let rest = simd.sum_row(values, inlined!(move |x| is_top(x).select(zero, exp(x))));
         let log_sum = (rest + (ones - 1.0)).ln_1p() as f32;
         simd.map_row(input, row, inlined!(|x: Wide<S>, _, _| x - max - log_sum));
     } else {

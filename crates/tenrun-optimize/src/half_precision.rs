@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use tenrun_graph::ir::{Block, Node};
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
 use tenrun_graph::{Graph, Result, Role, Value};
-use tenrun_ops::{Adapt, Build, Classify, Select};
+use tenrun_ops::{Adapt, Build, Classify, Select, Unary};
 use tenrun_tensor::DType;
 
 /// A decoder's keys are unsqueezed, expanded, reshaped and transposed before they are multiplied.
@@ -95,6 +95,7 @@ impl Plan {
         match node.downcast() {
             Some(Adapt(DType::F32)) => Some(dtype(*first)),
             Some(&Adapt(narrow)) => Some(narrow),
+            _ if node.downcast().is_some_and(|&it| Unary::only_signs(it)) => wide_type(first),
             _ if node.role().is_arithmetic() => {
                 Some(dtype(*first)).filter(|it| matches!(it, DType::F16 | DType::BF16))
             }

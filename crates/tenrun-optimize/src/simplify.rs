@@ -44,9 +44,15 @@ fn from_narrow_table(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
 
 /// Skips a reshape that changes nothing, or that the next one undoes.
 fn before_reshapes(graph: &Rewriter, node: &Node) -> Option<Value> {
-    let (x, shape) = (node.inputs[0], graph.fact(node.outputs[0]).shape());
+    let (x, dims) = (node.inputs[0], graph.fact(node.outputs[0]).dims?);
+    // One size follows from the others, unless the run asks for it, and may ask wrongly.
+    let is_fixed = match dims.iter().filter(|dim| dim.known().is_none()).count() {
+        0 => true,
+        1 => graph.known_ints(node.inputs[1]).is_some() && !dims.contains(&Dim::Known(0)),
+        _ => false,
+    };
     let source = graph.made_by::<Reshape>(x).map_or(x, |(_, inputs)| inputs[0]);
-    [source, x].into_iter().find(|&value| shape.is_some() && graph.fact(value).shape() == shape)
+    [source, x].into_iter().find(|&value| is_fixed && graph.fact(value).dims() == Some(&dims))
 }
 
 /// The result's sizes, if a transpose moves only axes of size 1.

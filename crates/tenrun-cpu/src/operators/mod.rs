@@ -2,6 +2,7 @@
 
 mod append;
 mod bytewise;
+mod level_sum;
 mod residual;
 mod separable;
 mod siblings;
@@ -9,6 +10,7 @@ mod tied_gather;
 
 pub use append::Append;
 pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
+pub use level_sum::LevelSum;
 pub use residual::QuantizedResidual;
 pub use separable::SeparableConv;
 pub use siblings::{BlockedSiblings, Sibling};

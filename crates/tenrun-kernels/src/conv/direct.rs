@@ -67,7 +67,7 @@ fn widened_len(cpu: &Cpu, filter: &Filter, window: &Window, format: FloatFormat)
         .saturating_mul(16)
 }
 
-fn padded_len(filter: &Filter, window: &Window) -> usize {
+pub(super) fn padded_len(filter: &Filter, window: &Window) -> usize {
     let channels = filter.input_channels();
     Patches::in_place(window, channels)
         .map_or_else(|| Patches::copied(window, channels).len(), |_| 0)
@@ -77,14 +77,8 @@ pub(super) fn run(job: &Job<'_>, packed: FloatSlice<'_>, scratch: &mut [f32]) {
     let Job { cpu, filter, window, .. } = *job;
     let (widened, scratch) =
         scratch.split_at_mut(widened_len(cpu, filter, window, packed.format()));
-    let (patches, input) = match Patches::in_place(window, filter.input_channels()) {
-        Some(patches) => (patches, job.input),
-        None => {
-            let patches = Patches::copied(window, filter.input_channels());
-            patches.fill(cpu, job.input, 0.0, |from, to| to.copy_from_slice(from), scratch);
-            (patches, &*scratch)
-        }
-    };
+    let (patches, input) =
+        Patches::padded(cpu, window, filter.input_channels(), job.input, scratch);
     let joined = filter.joined_taps(window.axes[2].dilation);
     let (runs, packing) = (&patches.runs(joined), packing(cpu, filter));
     let product = Product {

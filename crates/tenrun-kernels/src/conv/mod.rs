@@ -7,6 +7,7 @@
 mod depthwise;
 mod direct;
 mod lines;
+mod narrow_groups;
 mod overlap;
 mod separable;
 mod winograd;
@@ -62,6 +63,8 @@ pub enum ConvMethod {
     Direct,
     /// For groups of one input channel.
     Depthwise,
+    /// For groups of two or four inputs and as many outputs, in a multiple of sixteen channels.
+    NarrowGroups,
     /// Winograd's F(2×2, 3×3), for one group of 3×3 taps with no stride or dilation.
     Winograd2,
     /// Winograd's F(4×4, 3×3), for the same.
@@ -102,8 +105,12 @@ impl Convolution {
 
     /// Picks a method whose weights are cheap to pack.
     pub fn for_one_use(filter: Filter) -> Self {
-        let depthwise = filter.inputs == 1 && filter.groups > 1 && filter.outputs < 8;
-        Self { filter, method: if depthwise { ConvMethod::Depthwise } else { ConvMethod::Direct } }
+        let method = match filter {
+            Filter { inputs: 1, groups: 2.., outputs: ..8, .. } => ConvMethod::Depthwise,
+            _ if narrow_groups::suits(&filter) => ConvMethod::NarrowGroups,
+            _ => ConvMethod::Direct,
+        };
+        Self { filter, method }
     }
 
     /// How many values [`Convolution::pack`] makes. Saturates on overflow.
@@ -115,6 +122,9 @@ impl Convolution {
                 Lines::new(filter).packed_lens(cpu).into_iter().fold(0, usize::saturating_add)
             }
             (ConvMethod::Depthwise, _) => filter.taps().saturating_mul(filter.output_channels()),
+            (ConvMethod::NarrowGroups, _) => {
+                volume(&[filter.taps(), filter.inputs, filter.output_channels()])
+            }
             _ => direct::packing(cpu, filter).len().saturating_mul(filter.groups),
         }
     }
@@ -135,6 +145,7 @@ impl Convolution {
             (_, Some(winograd)) => winograd.pack(cpu, weights, packed),
             (ConvMethod::WinogradLines, _) => Lines::new(filter).pack(cpu, weights, packed),
             (ConvMethod::Depthwise, _) => depthwise::pack(filter, weights, packed),
+            (ConvMethod::NarrowGroups, _) => narrow_groups::pack(filter, weights, packed),
             _ => direct::pack(cpu, filter, weights, packed),
         }
     }
@@ -166,6 +177,7 @@ impl Convolution {
             (ConvMethod::WinogradLines, _) if lines.pays(window) => lines.scratch_len(cpu, window),
             (_, Some(winograd)) => winograd.scratch_len(cpu, window),
             (ConvMethod::Depthwise, _) => depthwise::scratch_len(&self.filter, window),
+            (ConvMethod::NarrowGroups, _) => direct::padded_len(&self.filter, window),
             _ => direct::scratch_len(cpu, &self.filter, window, format),
         }
     }
@@ -207,6 +219,9 @@ impl Convolution {
                     scratch,
                 ),
             },
+            (ConvMethod::NarrowGroups, _, FloatSlice::F32(packed)) => {
+                narrow_groups::run(&job, packed, scratch)
+            }
             (_, None, FloatSlice::F32(packed)) => depthwise::run(&job, packed, scratch),
             _ => panic!("only the direct method takes 16-bit weights"),
         }

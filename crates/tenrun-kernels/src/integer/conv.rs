@@ -33,11 +33,22 @@ impl ConvPlan {
             Isa::Portable if portable().has_signed_quads() => Method::Quads,
             Isa::Portable if !Extension::UnsignedPairs.is_available() => Method::Words,
             Isa::Portable | Isa::Avx2 | Isa::Skylake => {
-                dense::cheapest_method(Self::new(filter, dilation, Method::Words, weights), weights)
+                let words = Self::new(filter, dilation, Method::Words, weights);
+                dense::cheapest_method(cpu, words, weights)
             }
             Isa::Avx512 | Isa::Amx => Method::Quads,
         };
         Self::new(filter, dilation, method, weights)
+    }
+
+    /// The same plan for a layer that may get only a row or two at a time.
+    #[must_use]
+    pub fn for_few_rows(self, weights: &[i16]) -> Self {
+        /// Fewer stay in the cache however they are kept.
+        const LEAST_WEIGHTS: usize = 1 << 16;
+        let narrows =
+            self.method == Method::Words && weights.len() >= LEAST_WEIGHTS && fit_bytes(weights);
+        Self { method: if narrows { Method::NarrowWords } else { self.method }, ..self }
     }
 
     /// A plan with the given method.
@@ -51,7 +62,7 @@ impl ConvPlan {
         assert!(!weights.is_empty() && plan.method_fits_filter());
         match method {
             Method::Words | Method::Depthwise => {}
-            Method::DepthwiseQuads => assert!(fit_bytes(weights)),
+            Method::DepthwiseQuads | Method::NarrowWords => assert!(fit_bytes(weights)),
             Method::Quads | Method::Octets if fit_bytes(weights) => {}
             Method::BytePairs { .. } | Method::Quads | Method::Octets => {
                 plan.extras = Packing::new(&plan).count_extras(weights, 1);
@@ -64,7 +75,7 @@ impl ConvPlan {
         let Filter { inputs, outputs, kernel, .. } = self.filter;
         let is_depthwise = [inputs, outputs, kernel[0]] == [1; 3];
         match self.method {
-            Method::Words | Method::Quads | Method::Octets => true,
+            Method::Words | Method::NarrowWords | Method::Quads | Method::Octets => true,
             Method::BytePairs { blocks } => matches!(blocks, 1 | 2 | 4),
             Method::Depthwise => is_depthwise,
             Method::DepthwiseQuads => is_depthwise && depthwise::takes_quads(&self.filter),

@@ -22,7 +22,7 @@
 //! |---|---|
 //! | `encoding`, `operands`, `plan` | the public descriptions of data and of methods |
 //! | `lanes`, `panel` | the vector operations of each instruction set, and the sizes of a tile |
-//! | `elementwise`, `rows`, `pooling` | the kernels that have no weights |
+//! | `elementwise`, `rows`, `pooling`, `sums` | the kernels that have no weights |
 //! | `finish`, `job` | from sums to outputs; what a running convolution works on |
 //! | `dense`, `depthwise` | the two families of convolution, each with its packing |
 //! | `conv` | the entry points of [`ConvPlan`]: choose a method, pack, run |
@@ -40,6 +40,7 @@ mod panel;
 mod plan;
 mod pooling;
 mod rows;
+mod sums;
 
 pub use elementwise::{Combination, combine, dequantize, look_up, quantize, quantize_words, range};
 pub use encoding::Encoding;
@@ -47,3 +48,4 @@ pub use operands::{Input, Operands, Output};
 pub use plan::{ConvPlan, Method};
 pub use pooling::pool;
 pub use rows::round_rows;
+pub use sums::sum;

@@ -8,6 +8,9 @@ pub enum Method {
     /// Both sides are widened to 16 bits (x86's `pmaddwd`). It is the slowest, but always exact,
     /// and the only one that takes 16-bit levels.
     Words,
+    /// The same for weights that fit an `i8`, which are kept so and widened as they are needed. That
+    /// halves what a product of a few rows waits for, and costs one of many rows about 2%.
+    NarrowWords,
     /// Pairs of `u8 × i8` products are summed in 16 bits (x86's `pmaddubsw`). That is exact only
     /// while weights are small, so the excess of large ones is packed and multiplied separately.
     BytePairs {
@@ -29,7 +32,11 @@ pub enum Method {
 impl Method {
     /// The size of a level as the inner loop reads it.
     pub(super) fn level_bytes(self) -> usize {
-        if self == Self::Words { 2 } else { 1 }
+        if self.takes_words() { 2 } else { 1 }
+    }
+
+    pub(super) fn takes_words(self) -> bool {
+        matches!(self, Self::Words | Self::NarrowWords)
     }
 
     pub(super) fn is_depthwise(self) -> bool {
@@ -52,8 +59,9 @@ pub struct ConvPlan {
     pub(super) extras: usize,
 }
 
-const METHODS: [Method; 8] = [
+const METHODS: [Method; 9] = [
     Method::Words,
+    Method::NarrowWords,
     Method::BytePairs { blocks: 1 },
     Method::BytePairs { blocks: 2 },
     Method::BytePairs { blocks: 4 },

@@ -176,6 +176,19 @@ proptest! {
     }
 
     #[test]
+    fn narrow_groups_match_and_keep_nan_to_themselves(
+        window in windows(), group in sample::select(&[2_usize, 4][..]), vectors in 1..3_usize,
+        place in any::<sample::Index>(), Extras(bias, residual, activation) in extras(), has_nan in any::<bool>(),
+    ) {
+        let mut input = input_for(&window, 16 * vectors);
+        if has_nan {
+            *place.get_mut(&mut input) = f32::NAN;
+        }
+        let extras = Extras(bias, residual, if has_nan { Unary::Identity } else { activation });
+        check_convolution_of(&input, ConvMethod::NarrowGroups, [16 * vectors / group, group, group], &window, extras);
+    }
+
+    #[test]
     fn dilated_depthwise_convolution_matches(
         sides in [1..24_usize, 1..40_usize], kernel in sample::select(&[3, 5][..]), dilation in 2..5_usize,
         groups in 1..40_usize, extras in extras(),

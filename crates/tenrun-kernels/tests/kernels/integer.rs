@@ -5,7 +5,7 @@ use tenrun_kernels::integer::{
 };
 use tenrun_kernels::{Cpu, Epilogue, Filter, Pooling, Unary, Window, WindowAxis};
 
-use crate::conv::{Tap, taps, windows};
+use crate::conv::{Tap, taps, three_by_three, windows};
 use crate::support::{cases, check, noise};
 
 /// How far from the exact number a result may be that was rounded once after `f32` arithmetic.
@@ -70,6 +70,7 @@ impl Case {
         let filter =
             Filter { groups, inputs, outputs, kernel: window.axes.map(|axis| axis.kernel) };
         let len = filter.kernel.iter().product::<usize>() * groups * inputs * outputs;
+        let reach = if method == Method::NarrowWords { reach.min(128.0) } else { reach };
         let weights: Vec<_> = noise(len, 2).iter().map(|x| (x * reach) as i16).collect();
         let plan = ConvPlan::new(filter, window.axes[2].dilation, method, &weights);
         let mut packed = vec![0x55; plan.packed_len()];
@@ -173,6 +174,7 @@ fn methods() -> impl Strategy<Value = Method> {
     sample::select(
         &[
             Method::Words,
+            Method::NarrowWords,
             Method::Quads,
             Method::Octets,
             Method::BytePairs { blocks: 1 },
@@ -235,6 +237,17 @@ proptest! {
         Case::new(method, channels.into(), window, reach).check(from, to);
     }
 
+    /// With AVX2, these have the sizes that are multiplied crosswise.
+    #[test]
+    fn words_in_whole_vectors_are_exact(
+        method in sample::select(&[Method::Words, Method::NarrowWords][..]),
+        window in prop_oneof![(0..20_usize).prop_map(Window::of_rows), (1..6_usize).prop_map(|side| three_by_three(1, [2, side], 1))],
+        (groups, vectors, outputs) in (1..3_usize, 1..5_usize, 17..50_usize),
+        from in encodings(), to in encodings(),
+    ) {
+        Case::new(method, [groups, 16 * vectors, outputs], window, 256.0).check(from, to);
+    }
+
     #[test]
     fn depthwise_convolutions_are_exact(
         mut window in windows(), channels in 1..90_usize, from in encodings(), to in encodings(),
@@ -251,6 +264,22 @@ proptest! {
         if is_square {
             Case::new(Method::DepthwiseQuads, [channels, 1, 1], window, 128.0).check(from, to);
         }
+    }
+
+    #[test]
+    fn sums_of_levels_match(
+        outer in 0..4_usize, len in 0..600_usize, from in encodings(),
+        inner in prop_oneof![Just(1), 0..150_usize],
+    ) {
+        let bytes = bytes(outer * len * inner, 1, from);
+        let reals = reals(&bytes, from);
+        let sum = |at: usize| (0..len).map(|row| reals[(at / inner * len + row) * inner + at % inner]).sum::<f64>();
+        let means = Vec::from_iter((0..outer * inner).map(|at| sum(at) / (len + 1) as f64));
+        check(&means, 2e-6, |cpu| {
+            let mut output = vec![f32::NAN; means.len()];
+            integer::sum(cpu, [outer, len, inner], (&bytes, from), len + 1, &mut output);
+            output
+        });
     }
 
     #[test]

@@ -51,10 +51,11 @@ fn clip(node: &Node) -> Result<Value> {
     };
     let (least, greatest) = (bound("min", 1)?, bound("max", 2)?);
     let known = |bound: Option<Value>, open: f32| {
-        bound.map_or(Some(open), |bound| Some(node.known_number(bound)? as f32))
+        let number = bound.map_or(Some(open.into()), |bound| node.known_number(bound))?;
+        Some(number as f32).filter(|&narrow| f64::from(narrow) == number)
     };
     if let Some((min, max)) = known(least, f32::NEG_INFINITY).zip(known(greatest, f32::INFINITY))
-        && matches!(node.dtype(x), DType::F32 | DType::F16 | DType::BF16)
+        && matches!(node.dtype(x), DType::F64 | DType::F32 | DType::F16 | DType::BF16)
         && min <= max
     {
         return node.unary(Unary::Clamp { min, max }, x);

@@ -19,19 +19,24 @@ pub fn per_axis(node: &Node, name: &str, length: usize, default: usize) -> Resul
 
 /// The attributes `strides`, `dilations`, `pads` and `auto_pad`.
 pub fn window(node: &Node, spatial: usize) -> Result<Window> {
-    let pads = per_axis(node, "pads", 2 * spatial, 0)?;
-    let pads = Padding::Explicit((0..spatial).map(|it| (pads[it], pads[spatial + it])).collect());
+    let window = padded_window(node, spatial)?;
     let paddings = [
-        ("NOTSET", pads.clone()),
-        ("", pads),
+        ("NOTSET", window.padding.clone()),
+        ("", window.padding.clone()),
         ("VALID", Window::plain(spatial).padding),
         ("SAME_UPPER", Padding::SameUpper),
         ("SAME_LOWER", Padding::SameLower),
     ];
+    Ok(Window { padding: node.choice("auto_pad", &paddings)?, ..window })
+}
+
+/// [`window`] for an operator without `auto_pad`.
+pub fn padded_window(node: &Node, spatial: usize) -> Result<Window> {
+    let pads = per_axis(node, "pads", 2 * spatial, 0)?;
     Ok(Window {
         strides: per_axis(node, "strides", spatial, 1)?,
         dilations: per_axis(node, "dilations", spatial, 1)?,
-        padding: node.choice("auto_pad", &paddings)?,
+        padding: Padding::Explicit((0..spatial).map(|it| (pads[it], pads[spatial + it])).collect()),
     })
 }
 

@@ -1,6 +1,6 @@
 //! Resizing, and moves between space and depth.
 
-use super::convolution::{counts, per_axis, reach};
+use super::convolution::padded_window;
 use super::prelude::*;
 
 pub fn rules() -> Rules {
@@ -123,47 +123,10 @@ fn resize(node: &Node) -> Result<Value> {
     apply(node, resize, &inputs)
 }
 
-/// The row-major positions in `canvas` of a grid with `sizes` points that lie `steps` apart.
-fn grid_positions(node: &Node, canvas: Value, sizes: Value, steps: &[usize]) -> Result<Value> {
-    let mut positions = node.ints(&[0]);
-    for (axis, &step) in (0..).zip(steps) {
-        let [length, count] = [canvas, sizes].map(|it| node.slice(it, 0, axis, axis + 1));
-        let outer = node.unsqueeze(node.mul(positions, length?)?, &[1])?;
-        positions = node.flat(node.add(outer, node.mul(node.count_to(count?)?, step as i64)?)?)?;
-    }
-    Ok(positions)
-}
-
-/// Adds each element of each block to its place on a padded canvas.
 fn columns_to_image(node: &Node) -> Result<Value> {
-    let [x, image, block] = node.inputs()?;
+    let [_, image, block] = node.inputs()?;
     let spatial = node.known_size(image, 0).or(node.known_size(block, 0)).filter(|&rank| rank < 32);
     let spatial =
         spatial.ok_or_else(|| unsupported!("the image's rank is not known until run time"))?;
-    let (strides, dilations) =
-        (per_axis(node, "strides", spatial, 1)?, per_axis(node, "dilations", spatial, 1)?);
-    let pads = per_axis(node, "pads", 2 * spatial, 0)?;
-    let (before, after) = (counts(node, &pads[..spatial]), counts(node, &pads[spatial..]));
-    let canvas = node.add(node.add(before, image)?, after)?;
-    let room = node.sub(node.sub(canvas, reach(node, block, &dilations)?)?, 1)?;
-    let blocks = node.add(node.binary(Binary::FloorDiv, room, counts(node, &strides))?, 1)?;
-    let taps = grid_positions(node, canvas, block, &dilations)?;
-    let places =
-        node.add(node.unsqueeze(taps, &[1])?, grid_positions(node, canvas, blocks, &strides)?)?;
-
-    let channels = node.div(node.size_of_axis(x, 1)?, node.shape_of(taps)?)?;
-    let planes = node.concat(&[node.size_of_axis(x, 0)?, channels], 0)?;
-    let area = node.reduce(Reduction::Product, canvas, &[0], true)?;
-    let zeros = node.filled(node.dtype(x), 0, node.concat(&[planes, area], 0)?)?;
-    let places = node.flat(places)?;
-    let updates = node.reshape_parts(x, &[planes, node.shape_of(places)?])?;
-    let inputs = [zeros, node.expand(places, node.shape_of(updates)?)?, updates];
-    let sums = node.apply(ScatterElements { axis: 2, reduction: Some(Reduction::Sum) }, &inputs)?;
-    let axes = Vec::from_iter(2..spatial as i64 + 2);
-    node.slice_between(
-        node.reshape_parts(sums, &[planes, canvas])?,
-        &axes,
-        before,
-        node.add(before, image)?,
-    )
+    node.forward::<3>(ColumnsToImage { window: padded_window(node, spatial)? })
 }

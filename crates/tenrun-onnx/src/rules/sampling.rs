@@ -28,16 +28,25 @@ fn normalized(node: &Node, places: Value, sizes: Value, align_corners: bool) -> 
     reverse(node, node.sub(node.div(doubled, span)?, 1)?, node.ints(&[-1]))
 }
 
+/// Each point is the start of its line plus its step along that, so no product is made for it.
 fn affine_grid(node: &Node, theta: Value) -> Result<Value> {
-    let shape = node.input(1)?;
+    let (shape, align_corners) = (node.input(1)?, node.get_or("align_corners", false)?);
+    // `[batch, coordinates, points]`, from the points of a grid and the columns that they meet.
+    let moved = |sizes: Value, columns: Value| {
+        let places =
+            normalized(node, node.cast_like(points(node, sizes)?, theta)?, sizes, align_corners)?;
+        node.apply(MatMul { transpose_b: true, ..MatMul::default() }, &[columns, places])
+    };
+    let last = |x: Value, axis| node.slice(x, axis, -1, i64::MAX);
+    let starts = moved(node.slice(shape, 0, 2, -1)?, node.slice(theta, 2, 1, -1)?)?;
+    let starts = node.add(starts, last(theta, 2)?)?;
+    let steps = moved(last(shape, 0)?, node.slice(theta, 2, 0, 1)?)?;
+    let planes = node.add(node.unsqueeze(starts, &[3])?, node.unsqueeze(steps, &[2])?)?;
     let sizes = node.slice(shape, 0, 2, i64::MAX)?;
-    let places = node.cast_like(points(node, sizes)?, theta)?;
-    let places = normalized(node, places, sizes, node.get_or("align_corners", false)?)?;
-    let one = node.scalar(node.dtype(theta), 1)?;
-    let homogeneous = node.apply(Pad::Constant, &[places, node.ints(&[0, 0, 0, 1]), one])?;
-    let moved =
-        node.apply(MatMul { transpose_b: true, ..MatMul::default() }, &[homogeneous, theta])?;
-    node.reshape_parts(moved, &[node.size_of_axis(theta, 0)?, sizes, node.shape_of(sizes)?])
+    node.reshape_parts(
+        node.transpose(planes, &[0, 2, 3, 1])?,
+        &[node.size_of_axis(theta, 0)?, sizes, node.shape_of(sizes)?],
+    )
 }
 
 pub fn grid_sample(node: &Node) -> Result<Value> {

@@ -1,7 +1,7 @@
 use tenrun_kernels::{Binary as Kernel, Cpu};
 use tenrun_tensor::Complex64;
 
-use super::integers;
+use super::{formulas, integers};
 use crate::support::*;
 
 named_enum! {
@@ -82,12 +82,12 @@ impl Binary {
             Self::Div => pair.zip(4, |a, b| a / b),
             // The quotient is rounded first, as it is in the reference runtimes.
             Self::FloorDiv => pair.zip(4, |a, b| (a / b).floor()),
-            Self::Rem => pair.zip(SLOW, |a, b| a % b),
-            Self::Mod => pair.zip(SLOW, |a, b| match a % b {
+            Self::Rem => pair.zip(SLOW, remainder),
+            Self::Mod => pair.zip(SLOW, inlined!(|a, b: T| match remainder(a, b) {
                 0.0 => T::copysign(0.0, b),
                 remainder if (remainder < 0.0) != (b < 0.0) => remainder + b,
                 remainder => remainder,
-            }),
+            })),
             Self::Pow => pair.zip(SLOW, T::powf),
             Self::Min => pair.zip(1, T::lesser),
             Self::Max => pair.zip(1, T::greater),
@@ -166,6 +166,11 @@ impl Operator for Binary {
         let kernel = self.kernel().ok_or_else(|| unsupported!("{self:?} cannot work in place"))?;
         run_kernel(kernel, None, others[0], target, context)
     }
+}
+
+#[inline(always)]
+fn remainder<T: Real>(a: T, b: T) -> T {
+    T::from_f64(formulas::remainder(a.to_f64(), b.to_f64()))
 }
 
 fn run_kernel(

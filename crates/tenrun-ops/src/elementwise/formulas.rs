@@ -2,21 +2,42 @@
 //! units in the last place.
 
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
 /// Adding this to a small number rounds it to an integer, which lands in the low bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 /// ln 2 in two parts, the first so short that its product with an exponent is exact.
 const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
 /// 1/2!, 1/3!, and so on: the series of (eʳ - 1 - r) / r².
-const EXP: [f64; 12] = {
-    let (mut terms, mut at) = ([0.5; 12], 1);
+const EXP: [f64; 16] = {
+    let (mut terms, mut at) = ([0.5; 16], 1);
     while at < terms.len() {
         terms[at] = terms[at - 1] / (at + 2) as f64;
         at += 1;
     }
     terms
 };
+
+/// π/2 in parts that are so short that their products with a count of quadrants are exact.
+const HALF_PI_PARTS: [f64; 4] = [
+    1.570_796_326_734_125_6,
+    6.077_100_506_303_966e-11,
+    2.022_266_248_711_166_5e-21,
+    8.478_427_660_368_9e-32,
+];
+/// Past this angle, those products are not exact.
+pub const HUGE_ANGLE: f64 = 1e6;
+/// acos(x) / √(1 - x) for 0 ≤ x ≤ 1: formula 4.4.46 of Abramowitz and Stegun.
+const ARCCOSINE: [f32; 8] = [
+    FRAC_PI_2,
+    -0.214_598_8,
+    0.088_978_99,
+    -0.050_174_303,
+    0.030_891_88,
+    -0.017_088_126,
+    0.006_670_09,
+    -0.001_262_491_1,
+];
 
 /// `(q, [a, b])` such that eˣ = (1 + q) a b. Two powers of two reach subnormal and infinite results.
 #[inline(always)]
@@ -53,6 +74,53 @@ pub fn tanh(x: f64) -> f64 {
     (grown / (grown + 2.0)).copysign(x)
 }
 
+/// For positive, normal numbers only.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    // The mantissa is brought between √2 / 2 and √2.
+    let biased = (x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
+    let mantissa = f64::from_bits((x.to_bits() + 1f64.to_bits()) - (biased << 52));
+    let exponent = f64::from_bits(ROUNDER.to_bits() + biased) - (ROUNDER + 1023.0);
+    // ln(m) = 2 atanh((m - 1) / (m + 1)).
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let (square, mut series) = (ratio * ratio, 2.0 / 21.0);
+    for divisor in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0] {
+        series = series * square + 2.0 / divisor;
+    }
+    let small = 2.0 * ratio + (ratio * square * series + exponent * LN_2_PARTS[1]);
+    exponent * LN_2_PARTS[0] + small
+}
+
+/// sin(x), or cos(x) if `is_cosine`, up to [`HUGE_ANGLE`].
+#[inline(always)]
+pub fn sine(x: f64, is_cosine: bool) -> f64 {
+    let rounded = x * FRAC_2_PI + ROUNDER;
+    let rest = HALF_PI_PARTS.iter().fold(x, |rest, part| rest - (rounded - ROUNDER) * part);
+    let (square, mut even, mut odd) = (rest * rest, 0.0, 0.0);
+    for at in [14, 12, 10, 8, 6, 4, 2, 0] {
+        (even, odd) = (EXP[at] - even * square, EXP[at + 1] - odd * square);
+    }
+    let quadrant = rounded.to_bits().wrapping_add(is_cosine.into());
+    let value = match quadrant & 1 {
+        0 => (rest - rest * square * odd).copysign(rest),
+        _ => 1.0 - square * even,
+    };
+    f64::from_bits(value.to_bits() ^ (quadrant & 2) << 62)
+}
+
+/// `a % b`, exactly. Usual quotients need no long division.
+#[inline(always)]
+pub fn remainder(a: f64, b: f64) -> f64 {
+    let (size, step) = (a.abs(), b.abs());
+    let count = (size / step).trunc();
+    if !(count < (1u64 << 51) as f64 && step.is_finite()) {
+        return a % b;
+    }
+    // The quotient may have been rounded up to a whole number.
+    let rest = (-count).mul_add(step, size);
+    if rest < 0.0 { rest + step } else { rest }.copysign(a)
+}
+
 /// The angle of a point in the first quadrant. It is turned to within π/8 of the axis, where the
 /// series of the arctangent is short.
 #[inline(always)]
@@ -84,7 +152,9 @@ pub fn asin(x: f32) -> f32 {
 
 #[inline(always)]
 pub fn acos(x: f32) -> f32 {
-    let acute = angle(((1.0 - x) * (1.0 + x)).sqrt(), x.abs());
+    let series =
+        ARCCOSINE.iter().rev().skip(1).fold(ARCCOSINE[7], |sum, term| sum * x.abs() + term);
+    let acute = (1.0 - x.abs()).sqrt() * series;
     if x < 0.0 { PI - acute } else { acute }
 }
 
@@ -111,9 +181,31 @@ mod tests {
     fn doubles_agree_with_the_standard_library() {
         for x in samples() {
             let pairs = [(exp(x), x.exp()), (exp_minus_one(x), x.exp_m1()), (tanh(x), x.tanh())];
-            for (actual, expected) in pairs {
+            let waves = [(sine(x, false), x.sin()), (sine(x, true), x.cos())];
+            let waves = waves.into_iter().filter(|_| x.abs() <= HUGE_ANGLE);
+            let logarithm = (x.is_normal() && x > 0.0).then(|| (ln(x), x.ln()));
+            for (actual, expected) in pairs.into_iter().chain(waves).chain(logarithm) {
                 let agrees = is_near(actual, expected, f64::EPSILON, f64::MIN_POSITIVE);
                 assert!(agrees, "{actual:e} is not {expected:e}, for {x:e}");
+            }
+        }
+    }
+
+    #[test]
+    fn waves_are_accurate_near_their_zeros() {
+        for x in (0..600_000).step_by(7).map(|count| f64::from(count) / FRAC_2_PI) {
+            for (actual, expected) in [(sine(x, false), x.sin()), (sine(x, true), x.cos())] {
+                assert!(is_near(actual, expected, f64::EPSILON, 0.0), "{actual:e}, for {x:e}");
+            }
+        }
+    }
+
+    #[test]
+    fn remainders_are_exact() {
+        for b in [0.1, -3.0, 1e-310, 1e300, 0.0, f64::INFINITY, f64::NAN] {
+            let multiples = (0..1000).map(|count| f64::from(count) * b);
+            for a in samples().chain(multiples) {
+                assert!(is_near(remainder(a, b), a % b, 0.0, 0.0), "{a:e} % {b:e}");
             }
         }
     }

@@ -1,6 +1,8 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
+use half::slice::HalfFloatSliceExt;
 use tenrun_kernels::{Cpu, Unary as Kernel};
+use tenrun_tensor::f16;
 
 use super::{formulas, integers};
 use crate::support::*;
@@ -161,6 +163,25 @@ impl Unary {
         }
     }
 
+    /// Whether the result for a float follows from its sign and from whether it is zero or NaN.
+    pub fn only_signs(self) -> bool {
+        matches!(self, Self::Abs | Self::Neg | Self::Sign)
+    }
+
+    /// For those that [only sign](Self::only_signs). The slices hold the bits of `float16`.
+    fn map_halves(self, cpu: &Cpu, x: &[u16], y: &mut [u16]) {
+        const SIGN: u16 = 1 << 15;
+        match self {
+            Self::Abs => map_elements(cpu, 1, x, y, |x| x & !SIGN),
+            Self::Neg => map_elements(cpu, 1, x, y, |x| x ^ SIGN),
+            _ => map_elements(cpu, 1, x, y, |x| match x & !SIGN {
+                0 => 0,
+                size if size > f16::INFINITY.to_bits() => x,
+                _ => x & SIGN | f16::ONE.to_bits(),
+            }),
+        }
+    }
+
     fn map_doubles(self, cpu: &Cpu, x: &[f64], y: &mut [f64]) {
         let mut clamp =
             |min: f64, max: f64| map_elements(cpu, 1, x, y, move |x| x.greater(min).lesser(max));
@@ -178,6 +199,17 @@ impl Unary {
             Self::Round => map_elements(cpu, 1, x, y, f64::round_ties_even),
             Self::Exp => map_elements(cpu, 16, x, y, formulas::exp),
             Self::Tanh => map_elements(cpu, 16, x, y, formulas::tanh),
+            Self::Sin | Self::Cos => for_each_part(cpu, 16, y, &|first, part| {
+                let (x, is_cosine) = (&x[first..], self == Self::Cos);
+                vectorized!(
+                    cpu,
+                    for (y, &x) in part.iter_mut().zip(x) {
+                        *y = formulas::sine(x, is_cosine);
+                    }
+                );
+                let huge = part.iter_mut().zip(x).filter(|(_, x)| x.abs() > formulas::HUGE_ANGLE);
+                huge.for_each(|(y, &x)| *y = self.real(x));
+            }),
             Self::Sigmoid => {
                 map_elements(cpu, 16, x, y, inlined!(|x: f64| (1.0 + formulas::exp(-x)).recip()))
             }
@@ -221,6 +253,10 @@ impl Operator for Unary {
             }
             (DType::F32, None) => self.map_floats(cpu, x.as_slice()?, y.as_mut_slice()?),
             (DType::F64, _) => self.map_doubles(cpu, x.as_slice()?, y.as_mut_slice()?),
+            (DType::F16, _) if self.only_signs() => {
+                let (x, y) = (x.as_slice::<f16>()?, y.as_mut_slice::<f16>()?);
+                self.map_halves(cpu, x.reinterpret_cast(), y.reinterpret_cast_mut());
+            }
             (DType::Bool, _) => {
                 map_elements(cpu, 1, x.as_slice()?, y.as_mut_slice()?, |x: bool| !x)
             }
@@ -252,8 +288,6 @@ impl Operator for Unary {
 
 #[cfg(test)]
 mod tests {
-    use tenrun_tensor::f16;
-
     use super::*;
     use crate::support::testing::*;
 
@@ -270,6 +304,25 @@ mod tests {
         for (function, input, expected) in cases {
             assert_eq!(run(function, &[input]), expected, "{function:?}");
         }
+    }
+
+    #[test]
+    fn signs_of_every_float16_follow_the_definitions() {
+        let all = Tensor::from_fn([1 << 16], |bits| f16::from_bits(bits as u16)).unwrap();
+        for function in [Unary::Abs, Unary::Neg, Unary::Sign] {
+            let results = run(function, std::slice::from_ref(&all)).cast_to_vec::<f64>().unwrap();
+            for (x, y) in all.cast_to_vec().unwrap().into_iter().zip(results) {
+                let expected = function.real(x);
+                assert!(y.to_bits() == expected.to_bits() || y.is_nan() && expected.is_nan());
+            }
+        }
+    }
+
+    #[test]
+    fn huge_angles_are_reduced_exactly() {
+        let angles = [0.5f64, 1e22, -3e9];
+        let sines = run(Unary::Sin, &[angles.into()]).cast_to_vec::<f64>().unwrap();
+        assert!(sines.iter().zip(angles).all(|(sine, angle)| (sine - angle.sin()).abs() < 1e-15));
     }
 
     #[test]

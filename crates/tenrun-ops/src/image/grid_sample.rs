@@ -32,6 +32,7 @@ pub struct GridSample {
 const MOST_AXES: usize = 4;
 
 impl GridSample {
+    #[inline(always)]
     fn index(&self, position: i64, size: i64) -> Option<i64> {
         let turn = 2 * size - if self.align_corners { 2 } else { 1 };
         match self.outside {
@@ -45,7 +46,8 @@ impl GridSample {
         }
     }
 
-    fn taps<T: Real>(&self, coordinate: T, size: usize, stride: usize) -> Taps {
+    #[inline(always)]
+    fn find_taps<T: Real>(&self, coordinate: T, size: usize, stride: usize, taps: &mut Taps) {
         const FAR: f64 = 1e15;
         let (unit, len) = (T::from_f64(coordinate.to_f64() + 1.0).to_f64() / 2.0, size as f64);
         let position = if self.align_corners { unit * (len - 1.0) } else { unit * len - 0.5 };
@@ -55,11 +57,13 @@ impl GridSample {
             Interpolation::Linear => (position.floor() as i64, 2),
             Interpolation::Cubic { .. } => (position.floor() as i64 - 1, 4),
         };
-        let weight = |at: i64| {
-            if count == 1 { 1.0 } else { self.interpolation.weight(at as f64 - position) }
-        };
-        let tap = |at| Some((self.index(at, size as i64)? as usize * stride, weight(at)));
-        (first..first + count).filter_map(tap).collect()
+        taps.clear();
+        for at in first..first + count {
+            let Some(index) = self.index(at, size as i64) else { continue };
+            let weight =
+                if count == 1 { 1.0 } else { self.interpolation.weight(at as f64 - position) };
+            taps.push((index as usize * stride, weight));
+        }
     }
 
     fn sample<T: Number>(
@@ -76,19 +80,27 @@ impl GridSample {
         cpu.for_each_chunk(output, channels, 4 * channels + 64, |first, chunk| {
             let mut axes: [Taps; MOST_AXES] = Default::default();
             chunk.fill(T::default());
-            for (point, pixel) in (first..).zip(chunk.chunks_exact_mut(channels)) {
-                for (axis, &coordinate) in
-                    grid[point * spatial..][..spatial].iter().rev().enumerate()
-                {
-                    axes[axis] = self.taps(coordinate, shape[axis + 1], strides[axis + 1]);
+            vectorized!(
+                cpu,
+                for (point, pixel) in (first..).zip(chunk.chunks_exact_mut(channels)) {
+                    for (axis, &coordinate) in
+                        grid[point * spatial..][..spatial].iter().rev().enumerate()
+                    {
+                        self.find_taps(
+                            coordinate,
+                            shape[axis + 1],
+                            strides[axis + 1],
+                            &mut axes[axis],
+                        );
+                    }
+                    accumulate(
+                        &images[point / points_per_image * strides[0]..],
+                        &axes[..spatial],
+                        1.0,
+                        pixel,
+                    );
                 }
-                accumulate(
-                    &images[point / points_per_image * strides[0]..],
-                    &axes[..spatial],
-                    1.0,
-                    pixel,
-                );
-            }
+            );
         });
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Operators that sample images and sort out boxes. Images are channels-last.
 
 mod arg_max_pool;
+mod columns_to_image;
 mod crop_and_resize;
 mod grid_sample;
 mod non_max_suppression;
@@ -12,6 +13,7 @@ mod taps;
 mod warp;
 
 pub use arg_max_pool::{ArgMaxPool, PoolIndex};
+pub use columns_to_image::ColumnsToImage;
 pub use crop_and_resize::CropAndResize;
 pub use grid_sample::{GridSample, Outside};
 pub use non_max_suppression::NonMaxSuppression;

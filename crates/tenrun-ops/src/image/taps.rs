@@ -18,14 +18,27 @@ pub(super) fn linear_taps(position: f32, size: usize, stride: usize) -> Taps {
 }
 
 /// Adds to `pixel` each combination of one neighbour along every axis, times `weight`.
+#[inline(always)]
 pub(super) fn accumulate<T: Number>(image: &[T], axes: &[Taps], weight: f64, pixel: &mut [T]) {
-    let Some((taps, inner)) = axes.split_first() else {
-        let weight = T::from_f64(weight);
-        return pixel.iter_mut().zip(image).for_each(|(sum, x)| *sum = sum.plus(x.times(weight)));
-    };
-    for &(offset, factor) in taps {
-        accumulate(&image[offset..], inner, weight * factor, pixel);
+    let [rows, columns] = axes else { return accumulate_any(image, axes, weight, pixel) };
+    for &(top, upright) in rows {
+        for &(left, across) in columns {
+            add_pixel(&image[top + left..], weight * upright * across, pixel);
+        }
     }
+}
+
+fn accumulate_any<T: Number>(image: &[T], axes: &[Taps], weight: f64, pixel: &mut [T]) {
+    let Some((taps, inner)) = axes.split_first() else { return add_pixel(image, weight, pixel) };
+    for &(offset, factor) in taps {
+        accumulate_any(&image[offset..], inner, weight * factor, pixel);
+    }
+}
+
+#[inline(always)]
+fn add_pixel<T: Number>(source: &[T], weight: f64, pixel: &mut [T]) {
+    let weight = T::from_f64(weight);
+    pixel.iter_mut().zip(source).for_each(|(sum, x)| *sum = sum.plus(x.times(weight)));
 }
 
 /// Evaluates `operator` in `float64`, for images that are neither that nor `float32`.

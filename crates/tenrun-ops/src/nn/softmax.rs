@@ -44,7 +44,7 @@ impl Softmax {
             vectorized!(
                 cpu,
                 for (y, x) in rows {
-                    let top = fold_row(cpu, x, f64::greater);
+                    let top = fold_row(cpu, x, x[0], f64::greater);
                     // The maximum's 1 is summed apart, or it would swallow the others when they are tiny.
                     let (mut fractions, mut wholes) = (0.0, 0);
                     for (y, x) in y.chunks_mut(STINT).zip(x.chunks(STINT)) {
@@ -58,7 +58,7 @@ impl Softmax {
                                 wholes + u64::from(is_top),
                             );
                         }
-                        fractions += fold_row(cpu, y, f64::plus);
+                        fractions += fold_row(cpu, y, 0.0, f64::plus);
                     }
                     let excess = fractions + (wholes as f64 - 1.0);
                     let (share, log_sum) = ((1.0 + excess).recip(), excess.ln_1p());

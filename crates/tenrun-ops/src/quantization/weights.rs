@@ -138,7 +138,8 @@ impl IntegerWeights {
         }
         let plan = match input {
             DType::I8 | DType::U8 => {
-                ConvPlan::for_bytes(&context.cpu(), filter, product.dilation(), centred)
+                let plan = ConvPlan::for_bytes(&context.cpu(), filter, product.dilation(), centred);
+                if matches!(product, Product::Dense(_)) { plan.for_few_rows(centred) } else { plan }
             }
             _ => ConvPlan::new(filter, product.dilation(), Method::Words, centred),
         };

@@ -62,7 +62,7 @@ impl ArgReduce {
                         (len < LONG_LINE && !self.last_wins).then(|| first_best(line, beats));
                     *slot = match quick.flatten() {
                         Some(position) => position,
-                        None => self.position(cpu, line, fold_row(cpu, line, better)),
+                        None => self.position(cpu, line, fold_row(cpu, line, line[0], better)),
                     } as i64;
                 }
             );
@@ -115,9 +115,15 @@ impl ArgReduce {
     }
 }
 
-/// The first position of the best of a line, unless that holds a NaN.
+/// The first position of the best of a short line, unless that holds a NaN.
 #[inline(always)]
 fn first_best<T: Number>(line: &[T], beats: impl Fn(T, T) -> bool) -> Option<usize> {
+    // With its position below it, a byte is one number, and a plain maximum finds both.
+    if size_of::<T>() == 1 {
+        let sign = if beats(T::from_f64(1.0), T::default()) { 1 } else { -1 };
+        let keys = line.iter().zip(0..).map(|(value, at)| sign * value.to_i128() as i32 * 256 - at);
+        return Some(usize::from(keys.fold(i32::MIN, i32::max).wrapping_neg() as u8));
+    }
     let (mut leader, mut position, mut has_nan) = (line[0], 0, false);
     for (at, &value) in line.iter().enumerate() {
         position = select_unpredictable(beats(value, leader), at, position);
@@ -184,6 +190,18 @@ mod tests {
                 run(ArgReduce { extreme, last_wins, keep_axis: false }, &inputs),
                 expected.into()
             );
+        }
+    }
+
+    #[test]
+    fn the_farthest_bytes_are_found_at_any_place() {
+        for (extreme, best) in [(Extreme::Max, i8::MAX), (Extreme::Min, i8::MIN)] {
+            for len in [21, 63, 200] {
+                let value = |at| if at % len >= at / len { best } else { !best };
+                let inputs = [Tensor::from_fn([len, len], value).unwrap(), ints([1])];
+                let found = run(ArgReduce { extreme, last_wins: false, keep_axis: false }, &inputs);
+                assert_eq!(found, Tensor::from_iter(0..len as i64));
+            }
         }
     }
 

@@ -48,10 +48,10 @@ impl Reduction {
 
     fn along<T: Number>(self, cpu: &Cpu, split: AxisSplit, input: &[T], output: &mut [T]) {
         match self {
-            Self::Sum | Self::Mean => fold(cpu, split, input, output, T::plus),
-            Self::Product => fold(cpu, split, input, output, T::times),
-            Self::Min => fold(cpu, split, input, output, T::lesser),
-            Self::Max => fold(cpu, split, input, output, T::greater),
+            Self::Sum | Self::Mean => fold(cpu, split, input, output, |_| T::default(), T::plus),
+            Self::Product => fold(cpu, split, input, output, |_| T::from_f64(1.0), T::times),
+            Self::Min => fold(cpu, split, input, output, |first| first, T::lesser),
+            Self::Max => fold(cpu, split, input, output, |first| first, T::greater),
         }
     }
 
@@ -82,11 +82,12 @@ impl Reduction {
     }
 }
 
-fn fold<T: Copy + Send + Sync>(
+fn fold<T: Number>(
     cpu: &Cpu,
     AxisSplit { len, inner, .. }: AxisSplit,
     input: &[T],
     output: &mut [T],
+    neutral_beside: impl Fn(T) -> T + Sync,
     combine: impl Fn(T, T) -> T + Copy + Sync,
 ) {
     /// The elements between two looks at the stop condition.
@@ -97,7 +98,7 @@ fn fold<T: Copy + Send + Sync>(
             vectorized!(
                 cpu,
                 for (total, row) in rows {
-                    *total = fold_row(cpu, row, combine);
+                    *total = fold_row(cpu, row, neutral_beside(row[0]), combine);
                 }
             );
         });

@@ -4,8 +4,10 @@ use std::f64::consts::TAU;
 use std::hash::{BuildHasher, RandomState};
 
 use tenrun_graph::StateId;
+use tenrun_kernels::Cpu;
 use tenrun_tensor::{Variant, VariantValue};
 
+use crate::elementwise::formulas;
 use crate::support::*;
 
 /// A generator, and where it starts. It goes on from one run to the next.
@@ -24,6 +26,7 @@ struct Generator(u64);
 impl VariantValue for Generator {}
 
 impl Generator {
+    #[inline(always)]
     fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -32,17 +35,37 @@ impl Generator {
     }
 
     /// A number in `[0, 1)` with so many binary digits.
+    #[inline(always)]
     fn fraction(&mut self, digits: u32) -> f64 {
-        (self.bits() >> (64 - digits)) as f64 / (1u64 << digits) as f64
+        (self.bits() >> (64 - digits)).cast_signed() as f64 / (1u64 << digits) as f64
     }
 
-    fn normal(&mut self, bound: f64) -> f64 {
-        loop {
-            let radius = (-2.0 * (1.0 - self.fraction(f64::MANTISSA_DIGITS)).ln()).sqrt();
-            let x = radius * (TAU * self.fraction(f64::MANTISSA_DIGITS)).cos();
-            if x.abs() <= bound {
-                return x;
+    /// Box and Muller's method. Drawing comes first, so that the rest vectorizes.
+    #[inline(always)]
+    fn fill_normal(&mut self, numbers: &mut [f64]) {
+        const BATCH: usize = 256;
+        for numbers in numbers.chunks_mut(BATCH) {
+            let mut turns = [0.0; BATCH];
+            for (number, turn) in numbers.iter_mut().zip(&mut turns) {
+                *number = 1.0 - self.fraction(f64::MANTISSA_DIGITS);
+                *turn = self.fraction(f64::MANTISSA_DIGITS);
             }
+            for (number, turn) in numbers.iter_mut().zip(&turns) {
+                *number = (-2.0 * formulas::ln(*number)).sqrt() * formulas::sine(TAU * turn, true);
+            }
+        }
+    }
+
+    /// Draws again for each number beyond `bound`.
+    fn fill_within(&mut self, bound: f64, mut numbers: &mut [f64]) {
+        while !numbers.is_empty() {
+            vectorized!(Cpu::serial(), self.fill_normal(numbers));
+            let mut kept = 0;
+            for at in 0..numbers.len() {
+                numbers[kept] = numbers[at];
+                kept += usize::from(numbers[at].abs() <= bound);
+            }
+            numbers = &mut numbers[kept..];
         }
     }
 }
@@ -58,17 +81,17 @@ impl Seed {
         state.get_mut().ok_or_else(|| invalid!("the state is not a random generator"))
     }
 
-    /// Fills `output` with what `draw` gives.
+    /// Has `draw` fill `output`, a piece at a time.
     fn fill<T: Real>(
         self,
         output: &mut Tensor,
         context: &mut Context,
-        draw: impl Fn(&mut Generator) -> T,
+        draw: impl Fn(&mut Generator, &mut [T]),
     ) -> Result<()> {
         let mut drawn = context.allocate(T::DTYPE, output.shape())?;
         let generator = self.generator(context)?;
-        in_pieces(drawn.as_mut_slice()?, |_, piece| piece.fill_with(|| draw(generator)))?;
-        drawn.cast_into(output)?;
+        in_pieces(drawn.as_mut_slice()?, |_, piece| draw(generator, piece))?;
+        convert(&context.cpu(), &drawn, output)?;
         context.recycle(drawn);
         Ok(())
     }
@@ -128,10 +151,10 @@ impl Operator for Random {
 
     fn evaluate(&self, _: &[&Tensor], outputs: &mut [Tensor], context: &mut Context) -> Result<()> {
         let digits = self.digits()?;
-        self.seed.fill(&mut outputs[0], context, |generator| match self.distribution {
-            Distribution::Uniform => generator.fraction(digits),
-            Distribution::Normal => generator.normal(f64::INFINITY),
-            Distribution::TruncatedNormal => generator.normal(2.0),
+        self.seed.fill(&mut outputs[0], context, |generator, piece| match self.distribution {
+            Distribution::Uniform => piece.fill_with(|| generator.fraction(digits)),
+            Distribution::Normal => generator.fill_within(f64::INFINITY, piece),
+            Distribution::TruncatedNormal => generator.fill_within(2.0, piece),
         })
     }
 
@@ -161,8 +184,10 @@ impl Operator for RandomInteger {
         let (start, end) = (integer(inputs[1])?, integer(inputs[2])?);
         ensure!(start < end, "there is no integer in {start}..{end}");
         let count = u128::from(end.abs_diff(start));
-        self.seed.fill(&mut outputs[0], context, |generator| {
-            start.wrapping_add_unsigned(((u128::from(generator.bits()) * count) >> 64) as u64)
+        self.seed.fill(&mut outputs[0], context, |generator, piece| {
+            piece.fill_with(|| {
+                start.wrapping_add_unsigned(((u128::from(generator.bits()) * count) >> 64) as u64)
+            });
         })
     }
 

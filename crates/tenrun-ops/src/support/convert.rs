@@ -10,13 +10,18 @@ pub fn convert(cpu: &Cpu, input: &Tensor, output: &mut Tensor) -> Result<()> {
         (DType::F16, DType::F32) => {
             let input = input.as_slice::<f16>()?;
             for_each_part(cpu, 1, output.as_mut_slice()?, &|first, part| {
-                vectorized!(cpu, input[first..][..part.len()].convert_to_f32_slice(part));
+                let input = &input[first..][..part.len()];
+                let done = tenrun_kernels::widen_halves(cpu, input.reinterpret_cast(), part);
+                input[done..].convert_to_f32_slice(&mut part[done..]);
             });
         }
         (DType::F32, DType::F16) => {
             let input = input.as_slice()?;
             for_each_part::<f16>(cpu, 1, output.as_mut_slice()?, &|first, part| {
-                vectorized!(cpu, part.convert_from_f32_slice(&input[first..][..part.len()]));
+                let input = &input[first..][..part.len()];
+                let done =
+                    tenrun_kernels::narrow_to_halves(cpu, input, part.reinterpret_cast_mut());
+                part[done..].convert_from_f32_slice(&input[done..]);
             });
         }
         (DType::F32, DType::I32) => {

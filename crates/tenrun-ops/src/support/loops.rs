@@ -106,12 +106,24 @@ pub fn with_pair<X: Element, Y: Element>(
     Ok(())
 }
 
-/// Combines all of a row, which is not empty, in an order that vectorizes.
+/// Combines all of a row, which is not empty, in an order that vectorizes. Combining `neutral` with
+/// them too must change nothing.
 #[inline(always)]
-pub fn fold_row<T: Copy>(cpu: &Cpu, row: &[T], combine: impl Fn(T, T) -> T) -> T {
+pub fn fold_row<T: Number>(cpu: &Cpu, row: &[T], neutral: T, combine: impl Fn(T, T) -> T) -> T {
     const LANES: usize = 32;
     /// The blocks between two looks at the stop condition.
     const STINT: usize = 512;
+    // Any order gives the same integers, so the compiler picks its own.
+    if !T::DTYPE.is_float() {
+        let mut total = neutral;
+        for (index, stint) in row.chunks(STINT * LANES).enumerate() {
+            if index > 0 && cpu.stop().holds() {
+                break;
+            }
+            total = stint.iter().fold(total, |total, &x| combine(total, x));
+        }
+        return total;
+    }
     let (blocks, rest) = row.as_chunks::<LANES>();
     let Some((&(mut lanes), blocks)) = blocks.split_first() else {
         return row[1..].iter().fold(row[0], |total, &x| combine(total, x));

@@ -1,4 +1,5 @@
 use smallvec::SmallVec;
+use tenrun_kernels::Cpu;
 
 use super::*;
 
@@ -52,13 +53,16 @@ impl<'a, T: Copy> Spread<'a, T> {
                     return &values[runs.starts(run)[0] + column..][..len];
                 }
                 buffer.resize(len, values[0]);
-                for (run, columns, stretch) in stretches(first, buffer, runs.len) {
-                    let values = &values[runs.starts(run)[0]..];
-                    match runs.steps {
-                        [0] => stretch.fill(values[0]),
-                        _ => stretch.copy_from_slice(&values[columns]),
+                vectorized!(
+                    Cpu::serial(),
+                    for (run, columns, stretch) in stretches(first, buffer, runs.len) {
+                        let values = &values[runs.starts(run)[0]..];
+                        match runs.steps {
+                            [0] => stretch.fill(values[0]),
+                            _ => stretch.copy_from_slice(&values[columns]),
+                        }
                     }
-                }
+                );
                 buffer
             }
         }

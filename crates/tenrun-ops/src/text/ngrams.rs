@@ -3,33 +3,26 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::*;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Token {
-    Number(i64),
-    Word(ByteString),
-}
-
-fn tokens(tensor: &Tensor) -> Result<Vec<Token>> {
-    let mut tokens = try_with_capacity(tensor.len())?;
-    let mut push = |token| pace(1).map(|()| tokens.push(token));
-    match tensor.as_slice::<ByteString>() {
-        Ok(words) => words.iter().cloned().map(Token::Word).try_for_each(&mut push)?,
-        Err(_) => tensor.cast_to_vec()?.into_iter().map(Token::Number).try_for_each(&mut push)?,
-    }
-    Ok(tokens)
-}
+use crate::FindKeys;
 
 /// Replaces the last axis, of integers or strings, by `float32` counts of the n-grams in a pool.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct CountNgrams {
-    /// A trie: from a prefix and a token to the longer prefix. The empty prefix is 0.
-    longer: HashMap<(usize, Token), usize>,
+    /// Numbers each token by its last place in the pool. So that is also the number of a prefix of
+    /// one token, and the pool's length stands for any other token.
+    tokens: FindKeys,
+    /// A trie: from a prefix and a token to the longer prefix.
+    longer: HashMap<[usize; 2], usize>,
     /// The column of each prefix that is a counted n-gram.
-    columns: HashMap<usize, usize>,
+    columns: Vec<Option<usize>>,
     width: usize,
     takes_strings: bool,
     most_skips: usize,
+}
+
+/// Strings as they are, and integers of any type as `int64`.
+fn as_keys(tokens: &Tensor) -> Result<Tensor> {
+    Ok(if tokens.dtype() == DType::String { tokens.clone() } else { tokens.cast(DType::I64)? })
 }
 
 impl CountNgrams {
@@ -44,13 +37,15 @@ impl CountNgrams {
         most_skips: usize,
     ) -> Result<Self> {
         let mut counter = Self {
+            tokens: FindKeys::new(&as_keys(pool)?, false)?,
             longer: HashMap::default(),
-            columns: HashMap::default(),
+            columns: vec![None; pool.len() + 1],
             width: columns.iter().max().map_or(0, |last| last.saturating_add(1)),
             takes_strings: pool.dtype() == DType::String,
             most_skips,
         };
-        let (pool, mut columns) = (tokens(pool)?, columns.iter());
+        let pool = counter.numbers(pool, &mut Context::serial())?;
+        let (pool, mut columns) = (pool.as_slice::<i64>()?, columns.iter());
         for (length, &start) in (1..).zip(starts) {
             let end = starts.get(length).copied().unwrap_or(pool.len());
             let grams = pool.get(start..end).filter(|grams| grams.len() % length == 0);
@@ -66,27 +61,34 @@ impl CountNgrams {
         Ok(counter)
     }
 
-    fn insert(&mut self, gram: &[Token], column: usize) {
-        let whole = gram.iter().fold(0, |prefix, token| {
-            let fresh = self.longer.len() + 1;
-            *self.longer.entry((prefix, token.clone())).or_insert(fresh)
-        });
-        self.columns.insert(whole, column);
+    fn numbers(&self, tokens: &Tensor, context: &mut Context) -> Result<Tensor> {
+        Ok(tenrun_graph::evaluate(&self.tokens, &[&as_keys(tokens)?], context)?.remove(0))
     }
 
-    fn count(&self, row: &[Token], skips: usize, counts: &mut [f32]) -> Result<()> {
-        for start in 0..row.len() {
-            let mut prefix = 0;
-            for (position, token) in row[start..].iter().step_by(skips + 1).enumerate() {
-                pace(if let Token::Word(word) = token { 8 + word.len() } else { 8 })?;
-                let Some(&longer) = self.longer.get(&(prefix, token.clone())) else { break };
+    fn insert(&mut self, gram: &[i64], column: usize) {
+        let whole = gram[1..].iter().fold(gram[0] as usize, |prefix, &token| {
+            *self.longer.entry([prefix, token as usize]).or_insert_with(|| {
+                self.columns.push(None);
+                self.columns.len() - 1
+            })
+        });
+        self.columns[whole] = Some(column);
+    }
+
+    fn count(&self, row: &[i64], skips: usize, counts: &mut [f32]) -> Result<()> {
+        let mut add = |prefix: usize| self.columns[prefix].map(|column| counts[column] += 1.0);
+        for (start, &first) in row.iter().enumerate() {
+            pace(2)?;
+            let mut prefix = first as usize;
+            // Skipping makes no other 1-grams.
+            if skips == 0 {
+                add(prefix);
+            }
+            for &token in row[start..].iter().step_by(skips + 1).skip(1) {
+                let Some(&longer) = self.longer.get(&[prefix, token as usize]) else { break };
+                pace(8)?;
                 prefix = longer;
-                // Skipping makes no other 1-grams.
-                if let Some(&column) =
-                    self.columns.get(&prefix).filter(|_| position > 0 || skips == 0)
-                {
-                    counts[column] += 1.0;
-                }
+                add(prefix);
             }
         }
         Ok(())
@@ -106,14 +108,22 @@ impl Operator for CountNgrams {
 
     keeps_apart!(all but the last axis);
 
-    fn evaluate(&self, inputs: &[&Tensor], outputs: &mut [Tensor], _: &mut Context) -> Result<()> {
-        let (tokens, length) = (tokens(inputs[0])?, inputs[0].shape().last().copied().unwrap_or(1));
+    fn evaluate(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &mut [Tensor],
+        context: &mut Context,
+    ) -> Result<()> {
+        let numbers = self.numbers(inputs[0], context)?;
+        let (tokens, length) =
+            (numbers.as_slice::<i64>()?, inputs[0].shape().last().copied().unwrap_or(1));
         for (row, counts) in outputs[0].as_mut_slice()?.chunks_mut(self.width).enumerate() {
             in_pieces(counts, |_, piece| piece.fill(0.0))?;
             for skips in 0..=self.most_skips.min(length) {
                 self.count(&tokens[row * length..][..length], skips, counts)?;
             }
         }
+        context.recycle(numbers);
         Ok(())
     }
 }

@@ -173,17 +173,19 @@ fn pools_and_means_stay_in_bytes() {
         assert_eq!(between_levels(|builder, x| builder.apply(pool, &[x])), expected);
     }
     let mean = |axes| between_levels(|builder, x| builder.reduce(Reduction::Mean, x, axes, false));
-    assert_eq!(mean(&[-2, 1]), ["QuantizedPool", "Squeeze"]);
-    assert_eq!(mean(&[2, 3])[0], "Dequantize");
+    assert_eq!(mean(&[-2, 1]), ["QuantizedMean", "Quantize"]);
+    assert_eq!(mean(&[2, 3])[0], "QuantizedMean");
+    assert_eq!(mean(&[1, 3])[0], "Dequantize");
+    let sum = between_levels(|builder, x| builder.reduce(Reduction::Sum, x, &[0], true));
+    assert_eq!(sum[0], "QuantizedSum");
 }
 
 #[test]
 fn a_clamp_inside_the_levels_is_not_dropped() {
     let names = between_levels(|builder, x| {
-        builder.unary(
-            Unary::Relu,
-            builder.reduce(Reduction::Mean, builder.slice(x, 1, 0, 1)?, &[1, 2], true)?,
-        )
+        let (pooling, overhang) = (Pooling::Average, Overhang::Never);
+        let pool = Pool { pooling, taps: vec![3, 2], window: window(), overhang };
+        builder.unary(Unary::Relu, builder.apply(pool, &[x])?)
     });
     assert!(names.contains(&"Relu".into()), "{names:?}");
 }

@@ -2,6 +2,7 @@
 
 mod residual;
 mod rounding;
+mod sums;
 mod table;
 
 use tenrun_graph::{Graph, Result};
@@ -12,11 +13,17 @@ pub fn form(graph: &mut Graph) -> Result<()> {
     if quantized::form(graph, |_| true)? { fuse(graph) } else { Ok(()) }
 }
 
-/// Moves what follows an integer layer into it, and each `Quantize` into what it rounds.
+/// Moves what follows an integer layer into it, each `Quantize` into what it rounds, and each
+/// `Dequantize` into what sums it.
 pub fn fuse(graph: &mut Graph) -> Result<()> {
-    replace_values(graph, |graph, node| match rounding::fuse(graph, node)? {
-        None => quantized::absorb(graph, node),
-        fused => Ok(fused),
+    replace_values(graph, |graph, node| {
+        if let Some((sum, bytes)) = sums::recognize(graph, node) {
+            return graph.apply(sum, &[bytes]).map(Some);
+        }
+        match rounding::fuse(graph, node)? {
+            None => quantized::absorb(graph, node),
+            fused => Ok(fused),
+        }
     })
 }
 

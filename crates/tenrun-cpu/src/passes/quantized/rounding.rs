@@ -55,8 +55,8 @@ impl Rounding<'_> {
             return Ok(None);
         }
         let inner = Self { depth: self.depth + 1, ..self };
-        match self.pool_of(node) {
-            Some((pool, dropped_axes)) => inner.pooled(pool, node.inputs[0], &dropped_axes),
+        match node.downcast::<Pool>() {
+            Some(pool) => inner.pooled(pool.clone(), node.inputs[0]),
             None => inner.moved(node),
         }
     }
@@ -92,32 +92,7 @@ impl Rounding<'_> {
         ))
     }
 
-    /// `node` as a pool, which a mean over all spatial axes is too, and the axes that it drops.
-    fn pool_of(self, node: &Node) -> Option<(Pool, Vec<i64>)> {
-        if let Some(pool) = node.downcast::<Pool>() {
-            return Some((pool.clone(), Vec::new()));
-        }
-        let &Reduce { reduction: Reduction::Mean, keep_axes } = node.downcast()? else {
-            return None;
-        };
-        let (dims, axes) =
-            (self.graph.fact(node.inputs[0]).dims?, self.graph.known_ints(*node.inputs.get(1)?)?);
-        let [_, spatial @ .., _] = &dims[..] else { return None };
-        let taps: Vec<_> = spatial
-            .iter()
-            .map(|dim| dim.known().filter(|&size| size > 0))
-            .collect::<Option<_>>()?;
-        let mut positions =
-            Vec::from_iter(axes.iter().flat_map(|&axis| resolve_axis(axis, dims.len())));
-        positions.sort_unstable();
-        (!taps.is_empty() && positions.into_iter().eq(1..=taps.len())).then(|| {
-            let window = Window::plain(taps.len());
-            let pool = Pool { pooling: Pooling::Average, taps, window, overhang: Overhang::Never };
-            (pool, if keep_axes { Vec::new() } else { axes })
-        })
-    }
-
-    fn pooled(self, pool: Pool, x: Value, dropped_axes: &[i64]) -> Result<Option<Value>> {
+    fn pooled(self, pool: Pool, x: Value) -> Result<Option<Value>> {
         let graph = self.graph;
         let (Some((bytes, from)), Some([_, scale, zero_point]), true) =
             (bytes_behind(graph, x), dequantized(graph, x), QuantizedPool::suits(&pool))
@@ -130,8 +105,7 @@ impl Rounding<'_> {
             bytes =
                 self.rounded(graph.apply(Dequantize::default(), &[bytes, scale, zero_point])?)?;
         }
-        if dropped_axes.is_empty() { Ok(bytes) } else { graph.squeeze(bytes, dropped_axes) }
-            .map(Some)
+        Ok(Some(bytes))
     }
 
     /// Whether each result of `node` is one of its inputs' elements, which all come from bytes.

@@ -29,7 +29,7 @@ impl<'a> Input<'a> {
     /// The levels, if they need no conversion.
     pub(super) fn as_levels(self, method: Method) -> Option<&'a [u8]> {
         match self {
-            Self::Bytes(bytes, encoding) if !encoding.signed && method != Method::Words => {
+            Self::Bytes(bytes, encoding) if !encoding.signed && !method.takes_words() => {
                 Some(bytes)
             }
             Self::Words(words, _) => Some(bytemuck::cast_slice(words)),
@@ -46,7 +46,7 @@ impl<'a> Input<'a> {
         levels: &mut [u8],
     ) {
         match self {
-            Self::Bytes(bytes, encoding) if method == Method::Words => {
+            Self::Bytes(bytes, encoding) if method.takes_words() => {
                 let widen = |from: &[u8], to: &mut [i16]| unsigned(cpu, from, encoding.flip(), to);
                 patches.fill(
                     cpu,
@@ -92,7 +92,7 @@ impl<'a> Input<'a> {
     ) {
         let values = rows.start * depth..rows.end * depth;
         match self {
-            Self::Bytes(bytes, encoding) if method == Method::Words => {
+            Self::Bytes(bytes, encoding) if method.takes_words() => {
                 unsigned::<i16>(
                     cpu,
                     &bytes[values],
@@ -114,7 +114,7 @@ impl<'a> Input<'a> {
                 dispatch!(cpu, simd => for (row, values) in rows.enumerate() {
                     let (levels, RowEncoding { scale, zero }) = (&mut levels[method.level_bytes() * row * depth..], encodings[row]);
                     round_to_bytes(simd, values, Encoding { scale, zero_point: zero as u8, signed: false }, levels);
-                    if method == Method::Words {
+                    if method.takes_words() {
                         for at in (0..depth).rev() {
                             [levels[2 * at], levels[2 * at + 1]] = u16::from(levels[at]).to_ne_bytes();
                         }

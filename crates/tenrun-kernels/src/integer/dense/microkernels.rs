@@ -2,19 +2,21 @@
 //!
 //! | Microkernel | Instruction | Products in a 32-bit lane |
 //! |---|---|---|
-//! | [`Words`], [`LongWords`] | `pmaddwd` | 2 |
+//! | [`Words`], [`LongWords`], [`NarrowWords`] | `pmaddwd` | 2 |
+//! | [`CrossedWords`] | `pmaddwd`, after two additions | 4 |
 //! | [`BytePairs`] | `pmaddubsw`, and `pmaddwd` to widen | 4 |
 //! | [`Quads`], [`NarrowVnniQuads`] | `vpdpbusd` | 4 |
 //! | [`SignedQuads`] | `sdot` | 4 |
 //! | [`AmxQuads`] | `tdpbusd` | 64 |
 
+use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
 use super::multiplier::Multiplier;
 use super::pack::WORD_BLOCKS;
 use super::tile::{Microkernel, Summation, Tile};
-use crate::integer::lanes::Integers;
-use crate::simd::{inlined, unrolled};
+use crate::integer::lanes::{BLOCK_BYTES, Integers};
+use crate::simd::{array_of, inlined, unrolled};
 
 /// A 1 in each 16-bit lane. Multiplying words by it adds neighbours, in 32 bits.
 const ONES: i32 = 0x0001_0001;
@@ -24,6 +26,12 @@ pub(super) struct Words;
 
 /// [`Words`] for levels that use all 16 bits, so that their sums can outgrow 32.
 pub(super) struct LongWords;
+
+/// [`Words`] whose weights are bytes until they are in a register.
+pub(super) struct NarrowWords;
+
+/// [`Words`] with half the multiplications. Its sums include the [crossings](super::crossing).
+pub(super) struct CrossedWords;
 
 /// `u8 × i8` pairs, summed in 16 bits over `BLOCKS` blocks. Packing keeps the weights small enough.
 pub(super) struct BytePairs<const BLOCKS: usize>;
@@ -45,16 +53,6 @@ impl Microkernel for Words {
     const LEVEL_BYTES: usize = 2;
 
     #[inline(always)]
-    unsafe fn multiply_add<M: Multiplier>(
-        unit: M,
-        sums: M::Block,
-        levels: M::Block,
-        weights: M::Block,
-    ) -> M::Block {
-        unit.add_words(sums, levels, weights)
-    }
-
-    #[inline(always)]
     unsafe fn iterate<M: Multiplier, const ROWS: usize, const PANELS: usize>(
         tile: &mut Tile<M, ROWS, PANELS>,
         at: usize,
@@ -67,19 +65,64 @@ impl Microkernel for Words {
     }
 }
 
+impl Microkernel for NarrowWords {
+    const BLOCKS: usize = WORD_BLOCKS;
+    const LEVEL_BYTES: usize = 2;
+
+    #[inline(always)]
+    unsafe fn iterate<M: Multiplier, const ROWS: usize, const PANELS: usize>(
+        tile: &mut Tile<M, ROWS, PANELS>,
+        at: usize,
+        block: usize,
+    ) {
+        let (unit, simd) = (tile.unit, tile.unit.finisher());
+        unrolled::<WORD_BLOCKS>(inlined!(|next: usize| for panel in 0..PANELS {
+            let start = tile.blocks[panel].cast::<[u8; BLOCK_BYTES / 2]>();
+            // SAFETY: the caller vouches for this many blocks, which are half as long here.
+            let bytes = unsafe { &*start.add(block + next) };
+            let weights = unit.block(simd.widen_signed_bytes(bytes).bitcast());
+            for row in 0..ROWS {
+                // SAFETY: the caller vouches for the levels of each block.
+                let levels = unsafe { tile.levels(row, at + 4 * next) };
+                tile.sums[row][panel] = unit.add_words(tile.sums[row][panel], levels, weights);
+            }
+        }));
+    }
+}
+
+impl Microkernel for CrossedWords {
+    const BLOCKS: usize = WORD_BLOCKS;
+    const LEVEL_BYTES: usize = 2;
+    const SUMMATION: Summation = Summation::Crossed;
+
+    #[inline(always)]
+    unsafe fn iterate<M: Multiplier, const ROWS: usize, const PANELS: usize>(
+        tile: &mut Tile<M, ROWS, PANELS>,
+        at: usize,
+        block: usize,
+    ) {
+        let unit = tile.unit;
+        let words = inlined!(|block| unit.sums(block).bitcast::<i16x32<M::Finisher>>());
+        for panel in 0..PANELS {
+            // SAFETY: the caller vouches for two blocks and their levels.
+            unsafe {
+                let weights =
+                    array_of(inlined!(|next: usize| words(tile.weights(panel, block + next))));
+                unrolled::<ROWS>(inlined!(|row: usize| {
+                    let levels =
+                        array_of(inlined!(|next: usize| words(tile.levels(row, at + 4 * next))));
+                    let sums = unit.sums(tile.sums[row][panel]);
+                    tile.sums[row][panel] =
+                        unit.block(unit.finisher().add_crossed(sums, levels, weights));
+                }));
+            }
+        }
+    }
+}
+
 impl Microkernel for LongWords {
     const LEVEL_BYTES: usize = 2;
     const SUMMATION: Summation = Summation::InParts;
-
-    #[inline(always)]
-    unsafe fn multiply_add<M: Multiplier>(
-        unit: M,
-        sums: M::Block,
-        levels: M::Block,
-        weights: M::Block,
-    ) -> M::Block {
-        unit.add_words(sums, levels, weights)
-    }
 }
 
 impl<const BLOCKS: usize> Microkernel for BytePairs<BLOCKS> {

@@ -10,11 +10,13 @@
 //! | File | Job |
 //! |---|---|
 //! | `pack`, `input` | lay out the weights, and the levels |
+//! | `crossing` | the terms that let words be multiplied half as often |
 //! | `multiplier`, `tile`, `microkernels` | add products to sums in registers |
 //! | `amx`, `octets` | the same on Intel's matrix unit, and with ARM's i8mm |
 //! | `strip` | walk a tile down the rows |
 
 mod amx;
+mod crossing;
 mod input;
 mod microkernels;
 mod multiplier;
@@ -26,12 +28,16 @@ mod tile;
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+
 use amx::{AmxRows, Lattice};
 use input::{RowEncoding, SLACK};
+use pack::Panel;
 pub(super) use pack::{Packing, cheapest_method};
 use strip::{Levels, Strip, tile_size};
 
 use super::job::Job;
+use super::lanes::Integers;
 use super::operands::Input;
 use super::panel::{MAX_PANELS, TILE_ROWS};
 use super::plan::{ConvPlan, Method};
@@ -46,6 +52,8 @@ use crate::{Cpu, Isa, Window};
 const MAX_PIECE_ROWS: usize = amx::MAX_ROWS;
 /// The fewest rows that repay reading all the weights.
 const MIN_PIECE_ROWS: usize = 48;
+/// The fewest rows that repay widening a panel once for all of them.
+const LEAST_WIDENING_ROWS: usize = 4;
 
 /// What multiplies, the vectors or the matrix unit, and the sizes of piece that suit it.
 #[derive(Clone, Copy)]
@@ -87,10 +95,14 @@ impl Engine {
         }
     }
 
-    /// The bytes of scratch for a piece's gathered rows.
+    /// The bytes of scratch for a piece's gathered rows, or for a widened panel.
     fn room(self, plan: &ConvPlan, rows: usize) -> usize {
-        let rows = rows.min(self.max_rows);
-        if self.uses_amx { amx::scratch_bytes(rows, Packing::new(plan).padded_depth()) } else { 0 }
+        let depth = || Packing::new(plan).padded_depth();
+        match plan.method {
+            _ if self.uses_amx => amx::scratch_bytes(rows.min(self.max_rows), depth()),
+            Method::NarrowWords if rows >= LEAST_WIDENING_ROWS => 2 * WIDE * depth(),
+            _ => 0,
+        }
     }
 }
 
@@ -232,6 +244,18 @@ impl Product<'_> {
             scratch
         });
         let left = &left[group * plan.filter.inputs * plan.method.level_bytes()..];
+        let widens = plan.method == Method::NarrowWords && rows.len() >= LEAST_WIDENING_ROWS;
+        let (widened, room) = room.split_at_mut(if widens { room.len() } else { 0 });
+        let method = if widens { Method::Words } else { plan.method };
+        let crosses = method == Method::Words
+            && rows.len() >= crossing::ROWS
+            && !matches!(input, Input::Words(..))
+            && crossing::pays(cpu, &self.packing, panels.len() * WIDE);
+        let crossings = crosses.then(|| {
+            let mut crossings = [0; MAX_PIECE_ROWS];
+            crossing::of_rows(cpu, left, [starts, self.runs], self.packing.run_len, &mut crossings);
+            crossings
+        });
         let amx_rows = self.engine.uses_amx.then(|| {
             let (runs, run_len) = (self.runs, self.packing.padded_run_len());
             let in_place =
@@ -258,6 +282,10 @@ impl Product<'_> {
                 |next: usize| self.packing.panel(packed, group * panels_per_group + first + next);
             let mut weights = [panel(0); MAX_PANELS];
             (1..count).for_each(|next| weights[next] = panel(next));
+            let upcoming = weights[count - 1].blocks.as_ptr_range().end;
+            if widens {
+                weights[0] = widen(cpu, weights[0], widened);
+            }
             let mut strip = Strip {
                 left: left.as_ptr(),
                 starts,
@@ -265,18 +293,28 @@ impl Product<'_> {
                 iterations,
                 levels,
                 amx_rows: amx_rows.as_ref(),
+                crossings: crossings.as_ref().map(|it| &it[..]),
                 panels: &weights[..count],
                 finish,
                 top: rows.start,
                 columns: column(first)..column(first + count),
-                upcoming: weights[count - 1].blocks.as_ptr_range().end,
+                upcoming,
                 upcoming_step,
             };
             // SAFETY: rows and panels are padded to whole iterations, no other piece has these
             // outputs, and the task holds the matrix unit if it is used.
-            unsafe { strip.multiply(cpu, plan.method) };
+            unsafe { strip.multiply(cpu, method) };
         }
         // SAFETY: these are the outputs of this piece, which no other has.
         unsafe { finish.complete(cpu, rows, column(panels.start)..column(panels.end)) };
     }
+}
+
+/// A panel of [`Method::NarrowWords`] as one of [`Method::Words`].
+fn widen<'a>(cpu: &Cpu, panel: Panel<'a>, room: &'a mut [u8]) -> Panel<'a> {
+    let blocks = room.as_chunks_mut().0.iter_mut().zip(panel.blocks.as_chunks().0);
+    dispatch!(cpu, simd => for (words, bytes) in blocks {
+        *words = simd.widen_signed_bytes(bytes).to_bytes().to_array();
+    });
+    Panel { blocks: room, ..panel }
 }

@@ -2,11 +2,12 @@
 //!
 //! ```text
 //! packed:  panel, panel, .., extra block, extra block, ..
-//! panel:   the sum of each column | the range of its extra blocks | block, block, ..
+//! panel:   the sum of each column | its crossing | the range of its extra blocks | block, block, ..
 //! block:   column 0's next 4 bytes | column 1's | .. | column 15's
 //! ```
 //!
-//! Four bytes are four weights, or two with [`Method::Words`].
+//! Four bytes are four weights, or two with [`Method::Words`]. With [`Method::NarrowWords`], those
+//! two take two bytes, so a block is half as long. For crossings, see [`crossing`].
 //!
 //! # Extra blocks
 //!
@@ -21,6 +22,8 @@ use std::array;
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
+use super::crossing;
+use crate::Cpu;
 use crate::integer::lanes::{BLOCK_BYTES, Sums};
 use crate::integer::panel::column_sums;
 use crate::integer::plan::{ConvPlan, Method};
@@ -30,8 +33,8 @@ use crate::wide::WIDE;
 
 /// What the weights of one sign may add up to in a lane.
 const ALLOWANCE: i16 = 128;
-/// The sums of the columns, then the first extra block and the one past the last.
-const HEAD_BYTES: usize = 2 * BLOCK_BYTES;
+/// The columns' sums and crossings, then the first extra block and the one past the last.
+const HEAD_BYTES: usize = 3 * BLOCK_BYTES;
 /// An extra block, then the run and the depth within it of the levels that it multiplies.
 pub(super) const EXTRA_BYTES: usize = BLOCK_BYTES + size_of::<[usize; 2]>();
 /// Blocks of words in one iteration of the tile loop.
@@ -49,7 +52,7 @@ pub(in crate::integer) struct Packing {
     depth: usize,
     /// The depth comes in runs that are contiguous in the input. Zeros pad each to whole
     /// iterations.
-    run_len: usize,
+    pub run_len: usize,
     /// The depth in each iteration of the tile loop.
     iteration_depth: usize,
     /// The iterations in a run.
@@ -61,7 +64,7 @@ pub(in crate::integer) struct Packing {
 /// The weights of sixteen columns.
 #[derive(Clone, Copy)]
 pub(super) struct Panel<'a> {
-    sums: &'a [u8; BLOCK_BYTES],
+    pub head: &'a [[u8; BLOCK_BYTES]; 3],
     pub blocks: &'a [u8],
     pub extras: &'a [[u8; EXTRA_BYTES]],
 }
@@ -70,7 +73,13 @@ impl Panel<'_> {
     /// The sum of each column.
     #[inline(always)]
     pub(super) fn totals<S: Simd>(&self, simd: S) -> Sums<S> {
-        Sums::from_bytes((*self.sums).simd_into(simd))
+        Sums::from_bytes(self.head[0].simd_into(simd))
+    }
+
+    /// The crossing of each column.
+    #[inline(always)]
+    pub(super) fn crossings<S: Simd>(&self, simd: S) -> Sums<S> {
+        Sums::from_bytes(self.head[1].simd_into(simd))
     }
 }
 
@@ -80,6 +89,7 @@ impl Packing {
             Method::BytePairs { blocks } => (blocks, 4 * blocks),
             Method::Quads => (1, 4),
             Method::Octets => (2, 8),
+            Method::NarrowWords => (WORD_BLOCKS / 2, 2 * WORD_BLOCKS),
             _ => (WORD_BLOCKS, 2 * WORD_BLOCKS),
         };
         let run_len = plan.joined_taps * plan.filter.inputs;
@@ -125,15 +135,15 @@ impl Packing {
         let (panels, extras) = packed.split_at(self.panels() * self.panel_bytes);
         let (head, blocks) =
             panels[index * self.panel_bytes..][..self.panel_bytes].split_at(HEAD_BYTES);
-        let head = head.as_chunks::<BLOCK_BYTES>().0;
+        let head: &[[u8; BLOCK_BYTES]; 3] = bytemuck::from_bytes(head);
         let [first, end]: [usize; 2] =
-            bytemuck::pod_read_unaligned(&head[1][..size_of::<[usize; 2]>()]);
+            bytemuck::pod_read_unaligned(&head[2][..size_of::<[usize; 2]>()]);
         let extras = &extras.as_chunks::<EXTRA_BYTES>().0[first..end];
         let is_inside = |[run, at]: [usize; 2]| {
             run < self.depth / self.run_len && at <= self.padded_run_len() - 4
         };
         assert!(extras.iter().map(place_of).all(is_inside));
-        Panel { sums: &head[0], blocks, extras }
+        Panel { head, blocks, extras }
     }
 
     /// Counts the extra blocks of every `step`th panel.
@@ -154,8 +164,9 @@ impl Packing {
         {
             let (head, blocks) = panel.split_at_mut(HEAD_BYTES);
             let (blocks, first_extra) = (blocks.as_chunks_mut::<BLOCK_BYTES>().0, used);
-            if self.plan.method == Method::Words {
-                self.pack_words(columns, blocks);
+            let mut crossings = [0; WIDE];
+            if self.plan.method.takes_words() {
+                crossings = self.pack_words(columns, blocks);
             } else {
                 let mut blocks = blocks.iter_mut();
                 let put = |block| blocks.next().into_iter().for_each(|slot| *slot = block);
@@ -165,11 +176,10 @@ impl Packing {
                     used += 1;
                 });
             }
-            let sums = column_sums(columns, depth);
-            head[..BLOCK_BYTES].copy_from_slice(bytemuck::bytes_of(&sums));
-            let extent = [first_extra, used];
-            head[BLOCK_BYTES..][..size_of_val(&extent)]
-                .copy_from_slice(bytemuck::bytes_of(&extent));
+            let (sums, extent) = ([column_sums(columns, depth), crossings], [first_extra, used]);
+            let (for_sums, for_extent) = head.split_at_mut(size_of_val(&sums));
+            for_sums.copy_from_slice(bytemuck::bytes_of(&sums));
+            for_extent[..size_of_val(&extent)].copy_from_slice(bytemuck::bytes_of(&extent));
         }
     }
 
@@ -202,12 +212,25 @@ impl Packing {
         quads
     }
 
-    fn pack_words(&self, columns: &[i16], blocks: &mut [[u8; BLOCK_BYTES]]) {
-        for (blocks, at) in blocks.as_chunks_mut::<2>().0.iter_mut().zip(self.iteration_places()) {
-            let pairs: [u32; 2 * WIDE] = bytemuck::cast(self.quads(columns, at));
+    /// Gives the crossing of each column.
+    fn pack_words(&self, columns: &[i16], blocks: &mut [[u8; BLOCK_BYTES]]) -> [i32; WIDE] {
+        let is_narrow = self.plan.method == Method::NarrowWords;
+        let iterations = blocks.chunks_mut(if is_narrow { 1 } else { WORD_BLOCKS });
+        let mut crossings = [0i32; WIDE];
+        for (blocks, at) in iterations.zip(self.iteration_places()) {
+            let quads = self.quads(columns, at);
+            for (sum, quad) in crossings.iter_mut().zip(quads.as_chunks().0) {
+                *sum = sum.wrapping_add(crossing::of_quad(*quad));
+            }
+            let pairs: [u32; 2 * WIDE] = bytemuck::cast(quads);
             let half = |half| array::from_fn::<_, WIDE, _>(|column| pairs[2 * column + half]);
-            *blocks = [0, 1].map(|index| bytemuck::cast(half(index)));
+            let words: WideBlock = bytemuck::cast([half(0), half(1)]);
+            match blocks {
+                [bytes] => *bytes = words.map(|word| word as u8),
+                _ => blocks.copy_from_slice(bytemuck::cast_slice(&words)),
+            }
         }
+        crossings
     }
 
     /// Cuts a panel into its blocks of bytes, and extra ones with their places.
@@ -273,7 +296,7 @@ impl Allowances {
 }
 
 /// The method that needs the fewest instructions for a sample of the panels.
-pub(in crate::integer) fn cheapest_method(plan: ConvPlan, weights: &[i16]) -> Method {
+pub(in crate::integer) fn cheapest_method(cpu: &Cpu, plan: ConvPlan, weights: &[i16]) -> Method {
     const SAMPLES: usize = 4;
     let cost = |&method: &Method| {
         let packing = Packing::new(&ConvPlan { method, ..plan });
@@ -285,6 +308,7 @@ pub(in crate::integer) fn cheapest_method(plan: ConvPlan, weights: &[i16]) -> Me
             Method::BytePairs { blocks } => {
                 iterations * (5 * blocks + 3) + 10 * packing.count_extras(weights, step)
             }
+            _ if crossing::pays(cpu, &packing, plan.filter.outputs) => iterations * 17 / 2,
             _ => iterations * 5 * WORD_BLOCKS,
         }
     };

@@ -11,9 +11,11 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::amx::{AmxRows, AmxSums};
+use super::crossing;
 use super::input::RowEncoding;
 use super::microkernels::{
-    AmxQuads, BytePairs, LongWords, NarrowVnniQuads, Quads, SignedQuads, Words,
+    AmxQuads, BytePairs, CrossedWords, LongWords, NarrowVnniQuads, NarrowWords, Quads, SignedQuads,
+    Words,
 };
 use super::multiplier::Multiplier;
 use super::pack::{Panel, WORD_BLOCKS};
@@ -57,6 +59,8 @@ pub(super) struct Strip<'a> {
     pub levels: Levels<'a>,
     /// The same rows, if the matrix unit is to multiply them.
     pub amx_rows: Option<&'a AmxRows<'a>>,
+    /// The crossing of each row, if words are to be multiplied that way.
+    pub crossings: Option<&'a [i32]>,
     /// One for every sixteen columns; several only where [`tile_size`] allows.
     pub panels: &'a [Panel<'a>],
     pub finish: &'a Finish<'a>,
@@ -75,6 +79,7 @@ pub(super) fn tile_size(cpu: &Cpu, method: Method) -> [usize; 2] {
     }
     let room = match (method, cpu.isa()) {
         (Method::BytePairs { .. }, _) => dispatch_widest!(cpu, unit => rooms(unit)[1]),
+        (Method::NarrowWords, _) => TILE_ROWS,
         (Method::Words, Isa::Skylake) => dispatch_widest!(cpu, unit => rooms(unit)[0]),
         _ => dispatch!(cpu, simd => rooms(simd)[0]),
     };
@@ -100,6 +105,14 @@ impl Strip<'_> {
                     2 => self.largest_tiles::<_, BytePairs<2>>(unit),
                     _ => self.largest_tiles::<_, BytePairs<1>>(unit),
                 }),
+                (Method::NarrowWords, _) => {
+                    dispatch!(cpu, simd => self.tiles::<_, NarrowWords, 1, 1>(simd))
+                }
+                #[cfg(target_arch = "x86_64")]
+                (Method::Words, Isa::Avx2) if self.crossings.is_some() => {
+                    let simd = fearless_simd::Avx2::assume_supported();
+                    self.tiles::<_, CrossedWords, { crossing::ROWS }, 1>(simd)
+                }
                 (Method::Words, Isa::Skylake) => {
                     dispatch_widest!(cpu, unit => self.multiply_words(unit))
                 }
@@ -197,6 +210,9 @@ impl Strip<'_> {
                 let mut initial = [Sums::splat(simd, 0); PANELS];
                 for (initial, panel) in initial.iter_mut().zip(&self.panels[..PANELS]) {
                     *initial = panel.totals(simd) * (K::LEVEL_SHIFT - zero);
+                    if const { matches!(K::SUMMATION, Summation::Crossed) } {
+                        *initial -= panel.crossings(simd);
+                    }
                 }
                 let (mut row, amx_sums) = (0, &mut AmxSums::uninit());
                 while row < self.starts.len() {
@@ -238,6 +254,12 @@ impl Strip<'_> {
             blocks: array::from_fn(|panel| self.panels[panel].blocks.as_ptr()),
             sums: [initial; ROWS],
         };
+        if const { matches!(K::SUMMATION, Summation::Crossed) } {
+            let crossings = &self.crossings.unwrap_or_default()[row..row + ROWS];
+            unrolled::<ROWS>(inlined!(|next: usize| for sums in &mut tile.sums[next] {
+                *sums = unit.block(unit.sums(*sums) - crossings[next]);
+            }));
+        }
         let (top, runs, iterations) = (self.top + row, self.runs.len(), self.iterations);
         // SAFETY: the tile points at rows and panels of a sound strip, whose outputs are this
         // thread's. `Packing::panel` checked that the extra blocks lie within the runs.

@@ -16,6 +16,8 @@ use crate::simd::{inlined, unrolled};
 pub(super) enum Summation {
     /// Straight into the tile's 32-bit sums.
     Direct,
+    /// The same, where the sums start lower by the crossings of their row and column.
+    Crossed,
     /// In 16 bits during an iteration, which takes a second set of registers.
     NarrowFirst,
     /// In 32 bits for as long as that cannot overflow, and then in `f64`.
@@ -34,16 +36,19 @@ pub(super) trait Microkernel: Sized {
     const LEVEL_SHIFT: i32 = 0;
     const SUMMATION: Summation = Summation::Direct;
 
-    /// Adds the products of one block to `sums`.
+    /// Adds the products of one block to `sums`, by default as words.
     ///
     /// # Safety
     /// The CPU must have the microkernel's instructions, where `unit` does not prove that.
+    #[inline(always)]
     unsafe fn multiply_add<M: Multiplier>(
         unit: M,
         sums: M::Block,
         levels: M::Block,
         weights: M::Block,
-    ) -> M::Block;
+    ) -> M::Block {
+        unit.add_words(sums, levels, weights)
+    }
 
     /// Puts the sums into the order that [`Microkernel::iterate`] keeps them in, or back out of it.
     #[inline(always)]

@@ -141,6 +141,15 @@ impl Integers for Avx2 {
         unsafe { _mm256_cvtepu8_epi16(bytes.into()).simd_into(self) }
     }
 
+    /// Each half is widened as it is loaded.
+    #[inline(always)]
+    fn widen_signed_bytes(self, bytes: &[u8; 32]) -> i16x32<Self> {
+        let [low, high]: [__m128i; 2] = bytemuck::cast(*bytes);
+        // SAFETY: the token proves AVX2.
+        let (low, high) = unsafe { (_mm256_cvtepi8_epi16(low), _mm256_cvtepi8_epi16(high)) };
+        i16x16::simd_from(self, low).combine(high)
+    }
+
     #[inline(always)]
     fn widen_to_sums(self, bytes: u8x16<Self>) -> Sums<Self> {
         // SAFETY: the token proves AVX2.

@@ -15,7 +15,7 @@ mod portable;
 pub(crate) mod relaxed;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x16, i16x32, i32x16, u8x16, u8x64};
+use fearless_simd::{i8x32, i16x16, i16x32, i32x16, u8x16, u8x64};
 
 use super::encoding::Encoding;
 use crate::simd::{Lanes, array_of, inlined};
@@ -97,6 +97,17 @@ pub(crate) trait Integers: Lanes {
         (unsigned & 0xff) * (signed << 8 >> 8) + (unsigned >> 8 & 0xff) * (signed >> 8)
     }
 
+    /// Adds `(levels[0] + weights[1]) · (levels[1] + weights[0])`, two products to each sum.
+    #[inline(always)]
+    fn add_crossed(
+        self,
+        sums: Sums<Self>,
+        levels: [i16x32<Self>; 2],
+        weights: [i16x32<Self>; 2],
+    ) -> Sums<Self> {
+        self.pin(sums + (levels[0] + weights[1]).pairwise_dot_product(levels[1] + weights[0]))
+    }
+
     /// Multiplies signed bytes, and adds neighbours. No byte of `right` may be -128.
     #[inline(always)]
     fn dot_signed_bytes(self, left: i16x32<Self>, right: i16x32<Self>) -> i16x32<Self> {
@@ -176,6 +187,12 @@ pub(crate) trait Integers: Lanes {
     }
 
     #[inline(always)]
+    fn widen_signed_bytes(self, bytes: &[u8; 2 * WIDE]) -> i16x32<Self> {
+        let (low, high) = i8x32::from_bytes((*bytes).simd_into(self)).widen();
+        low.combine(high)
+    }
+
+    #[inline(always)]
     fn widen_to_sums(self, bytes: u8x16<Self>) -> Sums<Self> {
         let (low, high) = self.widen_bytes(bytes).widen();
         low.combine(high)
@@ -245,7 +262,7 @@ pub(super) fn quarters<S: Simd>(bytes: u8x64<S>) -> [u8x16<S>; 4] {
 }
 
 #[cold]
-fn filled_up<const LEN: usize>(few: &[u8]) -> [u8; LEN] {
+pub(super) fn filled_up<const LEN: usize>(few: &[u8]) -> [u8; LEN] {
     let mut bytes = [0; LEN];
     bytes[..few.len()].copy_from_slice(few);
     bytes

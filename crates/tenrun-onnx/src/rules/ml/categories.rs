@@ -60,6 +60,8 @@ fn translate(node: &Node, keys: &Tensor, values: Tensor) -> Result<Value> {
 }
 
 fn one_hot(node: &Node) -> Result<Value> {
+    /// Up to so many categories, copying rows from a table is quicker than comparing.
+    const MOST_TABULATED: usize = 64;
     let (x, categories) = (node.input(0)?, list(node, &["cats_strings", "cats_int64s"])?);
     let x = match node.dtype(x) {
         DType::String => x,
@@ -71,7 +73,13 @@ fn one_hot(node: &Node) -> Result<Value> {
         _ => node.cast(x, DType::I64)?,
     };
     let positions = node.apply(FindKeys::new(&categories, !node.get_or("zeros", true)?)?, &[x])?;
-    let columns = node.count_to(node.ints(&[categories.len() as i64]))?;
+    let count = categories.len();
+    if count <= MOST_TABULATED {
+        // The last row is for what is no category.
+        let rows = Tensor::from_fn([count + 1, count], |at| f32::from(at / count == at % count))?;
+        return node.gather(node.constant(rows), positions, 0);
+    }
+    let columns = node.count_to(node.ints(&[count as i64]))?;
     node.cast(node.binary(Compare::Equal, node.unsqueeze(positions, &[-1])?, columns)?, DType::F32)
 }
 

@@ -55,6 +55,7 @@ pub enum Interpolation {
 
 impl Interpolation {
     /// The weight of an element at `distance` from the sampled point.
+    #[inline]
     pub(crate) fn weight(self, distance: f64) -> f64 {
         let x = distance.abs();
         let Self::Cubic { coefficient } = self else { return (1.0 - x).max(0.0) };
