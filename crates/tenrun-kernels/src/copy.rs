@@ -151,6 +151,11 @@ unsafe fn copy_tile<V: SimdBase<Portable>, const SIDE: usize>(
     columns: Axis<2>,
 ) {
     let transposes = rows.strides[SOURCE] == 1 && columns.strides[TARGET] == 1;
+    let is_rgb = SIDE == 4 && rows.len == 3 && columns.strides[SOURCE] == 3;
+    if transposes && is_rgb && columns.len > SIDE {
+        // SAFETY: it is the same tile.
+        return unsafe { part_channels::<V, SIDE>(source, target, rows, columns) };
+    }
     if !transposes || rows.len < SIDE || columns.len < SIDE {
         // SAFETY: it is the same tile, with elements of the same size.
         return unsafe { copy_elements::<V::Element>(source, target, rows, columns) };
@@ -177,6 +182,34 @@ unsafe fn copy_tile<V: SimdBase<Portable>, const SIDE: usize>(
         if !columns.len.is_multiple_of(SIDE) {
             copy_square((columns.len - SIDE) as isize);
         }
+    }
+}
+
+/// Parts pixels of one channel fewer than `SIDE` into planes. Each is read with the first channel
+/// of the next, which makes a square.
+///
+/// # Safety
+/// As for [`copy_tile`]. The pixels must follow each other without gaps.
+unsafe fn part_channels<V: SimdBase<Portable>, const SIDE: usize>(
+    source: *const u8,
+    target: *mut u8,
+    rows: Axis<2>,
+    columns: Axis<2>,
+) {
+    let (source, target) = (source.cast::<V::Element>(), target.cast::<V::Element>());
+    let (channels, done) = (SIDE - 1, (columns.len - 1) / SIDE * SIDE);
+    // SAFETY: the last pixel, which has no next, is left to the plain copy.
+    unsafe {
+        for first in (0..done).step_by(SIDE) {
+            let read = |next| source.add((first + next) * channels).cast::<V>().read_unaligned();
+            let planes = transpose::<V, SIDE>(std::array::from_fn(read));
+            for (plane, &vector) in (0..).zip(&planes[..channels]) {
+                let line = target.offset(plane * rows.strides[TARGET]);
+                line.add(first).cast::<V>().write_unaligned(vector);
+            }
+        }
+        let (from, to) = (source.add(done * channels).cast(), target.add(done).cast());
+        copy_elements::<V::Element>(from, to, rows, Axis { len: columns.len - done, ..columns });
     }
 }
 
@@ -252,21 +285,7 @@ unsafe fn weave<T: Copy, const N: usize, const JOINS: bool>(
     let (source, target) = (source.cast::<T>(), target.cast::<T>());
     // SAFETY: the caller vouches for every pixel of every plane.
     crate::vectorized!(Cpu::serial(), unsafe {
-        // The compiler cannot tell that planes lie apart, so it gets a whole block read at once.
-        const BLOCK: usize = 8;
-        let blocks = if JOINS { 0 } else { count / BLOCK };
-        for first in (0..blocks).map(|block| block * BLOCK) {
-            let pixels = source.add(first * N).cast::<[[T; N]; BLOCK]>().read_unaligned();
-            for plane in 0..N {
-                let line: [T; BLOCK] = std::array::from_fn(|pixel| pixels[pixel][plane]);
-                target
-                    .offset(plane as isize * step)
-                    .add(first)
-                    .cast::<[T; BLOCK]>()
-                    .write_unaligned(line);
-            }
-        }
-        for pixel in (blocks * BLOCK) as isize..count as isize {
+        for pixel in 0..count as isize {
             for plane in 0..N as isize {
                 let [woven, apart] = [pixel * N as isize + plane, plane * step + pixel];
                 let [from, to] = if JOINS { [apart, woven] } else { [woven, apart] };

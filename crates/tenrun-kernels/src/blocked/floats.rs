@@ -9,8 +9,9 @@ use fearless_simd::{f32x16, i32x16, u32x16};
 use super::{BlockedMatrix, BlockedProduct, PANEL, panel_count, read_ahead, split};
 use crate::Cpu;
 use crate::gemm::{Operands, Packing, Product};
-use crate::simd::dispatch;
+use crate::simd::{dispatch, portable};
 use crate::walk::volume;
+use crate::wide::WideLanes;
 
 const MOST_STREAMED_ROWS: usize = 2;
 /// The numbers that come before a prepared block of the row: its sum, and that of its squares.
@@ -57,11 +58,13 @@ fn streamed(cpu: &Cpu, left: &[f32], products: &[BlockedProduct<'_>], scratch: &
     let blocks = left.chunks(matrix.depth).flat_map(|row| row.chunks(matrix.block_len));
     for (prepared, values) in scratch.chunks_mut(room).zip(blocks) {
         let (summary, factors) = prepared.split_at_mut(SUMMARY);
-        summary.copy_from_slice(&[values.iter().sum(), values.iter().map(|it| it * it).sum()]);
+        let simd = portable();
+        let sums = [simd.sum_row(values, |it| it), simd.sum_row(values, |it| it * it)];
+        summary.copy_from_slice(&sums.map(|sum| sum as f32));
         factors[values.len()..].fill(0.0);
-        for (factors, values) in factors.chunks_mut(8).zip(values.chunks(8)) {
-            let each = factors.iter_mut().zip(values).zip(shrinks);
-            each.for_each(|((factor, value), by)| *factor = value * by);
+        factors[..values.len()].copy_from_slice(values);
+        for factors in factors.as_chunks_mut::<8>().0 {
+            factors.iter_mut().zip(shrinks).for_each(|(factor, by)| *factor *= by);
         }
     }
     let cost = scratch.len() * PANEL / 2;

@@ -102,7 +102,8 @@ impl Column<'_> {
                 let weights: [_; GROUP] =
                     array_of(inlined!(|turn: usize| simd.load(first.add(turn * WIDE))));
                 unrolled::<TILE>(inlined!(|pixel: usize| {
-                    let values = simd.load(windows[pixel].add(tap));
+                    // The compiler would rather load each repeated value by itself.
+                    let values = simd.in_order(simd.load(windows[pixel].add(tap)));
                     unrolled::<GROUP>(inlined!(|turn: usize| {
                         let own = inlined!(|lane: usize| values[lane - lane % GROUP + turn]);
                         let repeated = S::f32s::from_fn(simd, own);

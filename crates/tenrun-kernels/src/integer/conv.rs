@@ -33,8 +33,7 @@ impl ConvPlan {
             Isa::Portable if portable().has_signed_quads() => Method::Quads,
             Isa::Portable if !Extension::UnsignedPairs.is_available() => Method::Words,
             Isa::Portable | Isa::Avx2 | Isa::Skylake => {
-                let words = Self::new(filter, dilation, Method::Words, weights);
-                dense::cheapest_method(cpu, words, weights)
+                dense::cheapest_method(Self::new(filter, dilation, Method::Words, weights), weights)
             }
             Isa::Avx512 | Isa::Amx => Method::Quads,
         };

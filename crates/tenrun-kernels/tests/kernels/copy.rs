@@ -55,3 +55,14 @@ proptest! {
 fn refuses_a_view_that_leaves_its_slice() {
     strided_copy(&Cpu::serial(), 1, &[4], &[0; 4], 2, &[-1], &mut [0; 4], 0, &[1]);
 }
+
+#[test]
+fn parts_three_channels_into_planes() {
+    for pixels in [4, 5, 8, 9, 70, 3000] {
+        let source = Vec::from_iter(0..3 * pixels as u32);
+        let mut planes = vec![0u32; source.len()];
+        let (from, to) = (bytemuck::cast_slice(&source), bytemuck::cast_slice_mut(&mut planes));
+        strided_copy(&Cpu::serial(), 4, &[3, pixels], from, 0, &[1, 3], to, 0, &[pixels, 1]);
+        assert!((0..3 * pixels).all(|at| planes[at] as usize == at % pixels * 3 + at / pixels));
+    }
+}

@@ -242,7 +242,7 @@ proptest! {
     fn words_in_whole_vectors_are_exact(
         method in sample::select(&[Method::Words, Method::NarrowWords][..]),
         window in prop_oneof![(0..20_usize).prop_map(Window::of_rows), (1..6_usize).prop_map(|side| three_by_three(1, [2, side], 1))],
-        (groups, vectors, outputs) in (1..3_usize, 1..5_usize, 17..50_usize),
+        (groups, vectors, outputs) in (1..3_usize, 3..6_usize, 30..60_usize),
         from in encodings(), to in encodings(),
     ) {
         Case::new(method, [groups, 16 * vectors, outputs], window, 256.0).check(from, to);

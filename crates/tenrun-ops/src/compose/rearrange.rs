@@ -66,11 +66,17 @@ pub fn one_hot(b: &Builder, indices: Value, encoding: OneHot) -> Result<Value> {
         indices =
             b.select(b.binary(Compare::Less, indices, 0)?, b.add(indices, depth)?, indices)?;
     }
+    let mut classes = count_up_to(b, depth)?;
+    // Comparing takes most of the time, and half as long in 32 bits.
+    if b.known_number(depth).is_some_and(|depth| depth < i32::MAX.into()) {
+        indices = b.cast(b.min(b.max(indices, -1)?, depth)?, DType::I32)?;
+        classes = b.cast(classes, DType::I32)?;
+    }
     let indices = b.unsqueeze(indices, &[axis])?;
     // An axis that counts from the end says how many follow it, whatever the rank.
     let rank = if axis < 0 { Limits::current().rank } else { b.rank(indices)? };
     let following = (rank - resolve_axis(axis, rank)?) as i64;
-    let classes = b.unsqueeze(count_up_to(b, depth)?, &Vec::from_iter(1..following))?;
+    let classes = b.unsqueeze(classes, &Vec::from_iter(1..following))?;
     b.select(b.binary(Compare::Equal, indices, classes)?, b.reshape(on, &[])?, b.reshape(off, &[])?)
 }
 
@@ -94,6 +100,15 @@ mod tests {
             reverse(b, pad_by_pairs(b, x, pairs, Pad::Constant, None)?, axis)
         });
         assert_eq!(result, tensor(&[2, 3], [0, 0, 0, 0, 2, 1]));
+    }
+
+    #[test]
+    fn an_index_past_32_bits_marks_nothing() {
+        let inputs = [ints([1 << 32, -1 << 32]), ints([2]), Tensor::scalar(1), Tensor::scalar(0)];
+        let marks = folded(inputs, |b, [x, depth, on, off]| {
+            one_hot(b, x, OneHot { depth, on, off, axis: -1, wraps: false })
+        });
+        assert_eq!(marks, tensor(&[2, 2], [0; 4]));
     }
 
     #[test]

@@ -114,11 +114,18 @@ pub fn remainder(a: f64, b: f64) -> f64 {
     let (size, step) = (a.abs(), b.abs());
     let count = (size / step).trunc();
     if !(count < (1u64 << 51) as f64 && step.is_finite()) {
-        return a % b;
+        return long_remainder(a, b);
     }
     // The quotient may have been rounded up to a whole number.
     let rest = (-count).mul_add(step, size);
     if rest < 0.0 { rest + step } else { rest }.copysign(a)
+}
+
+/// Inlined, it would be computed for every element and then dropped.
+#[cold]
+#[inline(never)]
+fn long_remainder(a: f64, b: f64) -> f64 {
+    a % b
 }
 
 /// The angle of a point in the first quadrant. It is turned to within π/8 of the axis, where the

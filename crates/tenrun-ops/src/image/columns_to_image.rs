@@ -1,3 +1,8 @@
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use tenrun_kernels::Cpu;
+
 use crate::nn::window::{Slide, Slides};
 use crate::support::*;
 use crate::{Overhang, Window};
@@ -30,43 +35,82 @@ fn volume(slides: &[Slide], size: fn(&Slide) -> usize) -> Dim {
     slides.iter().map(|slide| Dim::Known(size(slide))).product()
 }
 
-/// Adds one element of every block. `taps` says which, along each axis.
+/// The blocks along one axis whose element at some tap falls inside the image.
+struct Hits {
+    blocks: Range<usize>,
+    /// Where that of the first block falls.
+    place: usize,
+}
+
+impl Hits {
+    fn of(&Slide { input, output, stride, dilation, before, .. }: &Slide, tap: usize) -> Self {
+        let offset = tap * dilation;
+        let block_at = |place: usize| place.saturating_sub(offset).div_ceil(stride).min(output);
+        let blocks = block_at(before)..block_at(before + input);
+        Self { place: (blocks.start * stride + offset).saturating_sub(before), blocks }
+    }
+}
+
+/// Adds one element of every block. There are at least two axes, and each has some hits.
 fn add_tap<T: Number>(
-    slides: &[Slide],
-    taps: &[usize],
+    cpu: &Cpu,
+    (slides, hits): (&[Slide], &[Hits]),
     terms: &[T],
     image: &mut [T],
 ) -> Result<()> {
-    let Slide { input, output, stride, dilation, before, .. } = slides[0];
-    let offset = taps[0] * dilation;
-    let block_at = |place: usize| place.saturating_sub(offset).div_ceil(stride).min(output);
-    let blocks = block_at(before)..block_at(before + input);
-    let place_of = |block: usize| block * stride + offset - before;
-    if slides.len() > 1 {
-        let (each, line) = (terms.len() / output, image.len() / input);
-        return blocks.into_iter().try_for_each(|block| {
-            let line = &mut image[place_of(block) * line..][..line];
-            add_tap(&slides[1..], &taps[1..], &terms[block * each..][..each], line)
+    let (each, line) = (terms.len() / slides[0].output, image.len() / slides[0].input);
+    let places = (hits[0].place * line..).step_by(slides[0].stride.min(slides[0].input) * line);
+    let starts = places.zip(hits[0].blocks.clone().map(|block| block * each));
+    let ([slide], [Hits { blocks, place }]) = (&slides[1..], &hits[1..]) else {
+        return starts.into_iter().try_for_each(|(to, from)| {
+            add_tap(
+                cpu,
+                (&slides[1..], &hits[1..]),
+                &terms[from..][..each],
+                &mut image[to..][..line],
+            )
         });
-    }
-    for (first, terms) in blocks.clone().step_by(PIECE).zip(terms[blocks].chunks(PIECE)) {
-        let (sums, add) =
-            (&mut image[place_of(first)..], |(sum, &x): (&mut T, &T)| *sum = sum.plus(x));
-        match stride {
-            1 => sums.iter_mut().zip(terms).for_each(add),
-            _ => sums.iter_mut().step_by(stride).zip(terms).for_each(add),
+    };
+    vectorized!(cpu, {
+        for (to, from) in starts {
+            let pieces = terms[from..][blocks.clone()].chunks(PIECE);
+            for (piece, terms) in pieces.enumerate() {
+                add_line(
+                    &mut image[to + place + piece * PIECE * slide.stride..],
+                    slide.stride,
+                    terms,
+                );
+                pace(terms.len())?;
+            }
         }
-        pace(terms.len())?;
-    }
-    Ok(pace(1)?)
+        Ok(())
+    })
 }
 
-fn add_blocks<T: Number>(slides: &[Slide], columns: &Tensor, images: &mut [T]) -> Result<()> {
+#[inline(always)]
+fn add_line<T: Number>(sums: &mut [T], stride: usize, terms: &[T]) {
+    match stride {
+        1 => combine_rows::<T, 8>(&mut sums[..terms.len()], terms, T::plus),
+        _ => sums.iter_mut().step_by(stride).zip(terms).for_each(|(sum, &x)| *sum = sum.plus(x)),
+    }
+}
+
+fn add_blocks<T: Number>(
+    cpu: &Cpu,
+    slides: &[Slide],
+    columns: &Tensor,
+    images: &mut [T],
+) -> Result<()> {
     in_pieces(images, |_, piece| piece.fill(T::default()))?;
     let area: usize = slides.iter().map(|slide| slide.input).product();
     let (mut taps, mut plane) = (vec![0; slides.len()], 0);
     for terms in columns.as_slice::<T>()?.chunks(columns.shape()[2].max(1)) {
-        add_tap(slides, &taps, terms, &mut images[plane * area..][..area])?;
+        pace(16)?;
+        let hits = slides.iter().zip(&taps).map(|(slide, &tap)| Hits::of(slide, tap));
+        let hits = SmallVec::<[_; 3]>::from_iter(hits);
+        if hits.iter().all(|it| !it.blocks.is_empty()) {
+            add_tap(cpu, (slides, &hits), terms, &mut images[plane * area..][..area])?;
+        }
         let has_next = taps.iter_mut().zip(slides).rev().any(|(tap, slide)| {
             *tap = (*tap + 1) % slide.taps;
             *tap > 0
@@ -106,8 +150,11 @@ impl Operator for ColumnsToImage {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let slides = self.slides(&integers(inputs[1])?, &integers(inputs[2])?)?;
-        match_number!(inputs[0].dtype(), T => add_blocks::<T>(&slides, inputs[0], outputs[0].as_mut_slice()?),
+        let mut slides = self.slides(&integers(inputs[1])?, &integers(inputs[2])?)?;
+        if slides.len() == 1 {
+            slides.insert(0, Window::plain(1).slide(0, 1, 1, Overhang::Never)?);
+        }
+        match_number!(inputs[0].dtype(), T => add_blocks::<T>(&context.cpu(), &slides, inputs[0], outputs[0].as_mut_slice()?),
             _ => widened(self, inputs, outputs, context))
     }
 }

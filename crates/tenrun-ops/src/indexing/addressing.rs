@@ -35,11 +35,11 @@ pub(super) fn copy_picked(
     match_width!(source.dtype(), T => {
         let source = bits::<T>(source)?;
         write_bits(target, |target: &mut [T]| plan(&mut |picked| {
-            let mut runs = picked.runs().map(ends);
             if picked.len == 1 {
-                runs.for_each(|(from, to)| target[to] = source[from]);
+                copy_elements(is_gathering, picked, source, target);
                 return Ok(());
             }
+            let mut runs = picked.runs().map(ends);
             Ok(runs.try_for_each(|(from, to)| in_pieces(&mut target[to..to + picked.len], |first, piece| {
                 piece.copy_from_slice(&source[from + first..][..piece.len()]);
             }))?)
@@ -47,6 +47,14 @@ pub(super) fn copy_picked(
     }, _ => copy_runs(source, target, |copy| {
         plan(&mut |picked| picked.runs().map(ends).try_for_each(|(from, to)| copy(from, to, picked.len)))
     }))
+}
+
+fn copy_elements<T: Copy>(is_gathering: bool, picked: Picked, source: &[T], target: &mut [T]) {
+    let Picked { starts, first, .. } = picked;
+    match is_gathering {
+        true => target[first..].iter_mut().zip(starts).for_each(|(to, &at)| *to = source[at]),
+        false => source[first..].iter().zip(starts).for_each(|(&from, &at)| target[at] = from),
+    }
 }
 
 /// What the tuples along the last axis of `indices` pick, after `batch_axes` shared axes.

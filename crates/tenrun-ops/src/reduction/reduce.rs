@@ -110,10 +110,7 @@ fn fold<T: Number>(
                 let (block, mut work) = (&input[block * len * inner..][..len * inner], 0);
                 totals.copy_from_slice(&block[columns.clone()]);
                 for row in block[inner..].chunks_exact(inner) {
-                    totals
-                        .iter_mut()
-                        .zip(&row[columns.clone()])
-                        .for_each(|(total, &x)| *total = combine(*total, x));
+                    combine_rows::<T, 32>(totals, &row[columns.clone()], combine);
                     work += totals.len();
                     if work >= STINT && cpu.stop().holds() {
                         return;

@@ -136,10 +136,31 @@ pub fn fold_row<T: Number>(cpu: &Cpu, row: &[T], neutral: T, combine: impl Fn(T,
             lanes.iter_mut().zip(block).for_each(|(lane, &x)| *lane = combine(*lane, x));
         }
     }
+    // Seen together with this step, the loop above may get vectors as short as these.
+    lanes = std::hint::black_box(lanes);
     for half in [16, 8, 4, 2, 1] {
         (0..half).for_each(|lane| lanes[lane] = combine(lanes[lane], lanes[lane + half]));
     }
     rest.iter().fold(lanes[0], |total, &x| combine(total, x))
+}
+
+/// Combines each of `totals` with its element of `row`, which is as long, `BLOCK` at a time. The
+/// compiler's own loops take up to 128 bytes at a time, and the rest of a short row one by one.
+#[inline(always)]
+pub fn combine_rows<T: Copy, const BLOCK: usize>(
+    totals: &mut [T],
+    row: &[T],
+    combine: impl Fn(T, T) -> T,
+) {
+    let ((blocks, rest), (others, more)) =
+        (totals.as_chunks_mut::<BLOCK>(), row.as_chunks::<BLOCK>());
+    for (block, &other) in blocks.iter_mut().zip(others) {
+        // Copies are known not to overlap.
+        let mut own = *block;
+        own.iter_mut().zip(other).for_each(|(total, x)| *total = combine(*total, x));
+        *block = own;
+    }
+    rest.iter_mut().zip(more).for_each(|(total, &x)| *total = combine(*total, x));
 }
 
 // As arguments, the slices and what the function holds are known not to overlap.

@@ -38,7 +38,9 @@ pub(crate) use in_place_operator::evaluated_in_place;
 pub(crate) use indices::{Index, check_indices, to_size};
 pub use indices::{Indices, integer, integers};
 pub(crate) use indices::{check_integer, known_integer};
-pub(crate) use loops::{Pair, fold_row, for_each_part, map_elements, shaped, stretches, with_pair};
+pub(crate) use loops::{
+    Pair, combine_rows, fold_row, for_each_part, map_elements, shaped, stretches, with_pair,
+};
 pub(crate) use named_enum::named_enum;
 pub use number::check_same_type;
 pub(crate) use number::{Number, check_numbers, is_number, match_number, widened};

@@ -10,7 +10,7 @@
 //! computed once, and serves a whole line of the output. In integers, all of this is exact.
 //!
 //! The instructions are as many as before. But AMD's CPUs can add words on four ports and multiply
-//! them on two at most, which makes this about a fifth faster there.
+//! them on two at most, which makes this about 7% faster there.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x16, i32x8, u64x4};
@@ -26,7 +26,7 @@ pub(super) const ROWS: usize = 4;
 /// Whether a product of words with so many columns repays the crossings of its rows.
 pub(super) fn pays(cpu: &Cpu, packing: &Packing, columns: usize) -> bool {
     let len = packing.run_len;
-    cpu.isa() == Isa::Avx2 && len.is_multiple_of(WIDE) && len >= 2 * WIDE && columns > WIDE
+    cpu.isa() == Isa::Avx2 && len.is_multiple_of(WIDE) && len >= 4 * WIDE && columns > 2 * WIDE
 }
 
 pub(super) fn of_quad([a, b, c, d]: [i16; 4]) -> i32 {

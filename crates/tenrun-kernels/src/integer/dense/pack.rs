@@ -23,7 +23,6 @@ use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 
 use super::crossing;
-use crate::Cpu;
 use crate::integer::lanes::{BLOCK_BYTES, Sums};
 use crate::integer::panel::column_sums;
 use crate::integer::plan::{ConvPlan, Method};
@@ -296,7 +295,7 @@ impl Allowances {
 }
 
 /// The method that needs the fewest instructions for a sample of the panels.
-pub(in crate::integer) fn cheapest_method(cpu: &Cpu, plan: ConvPlan, weights: &[i16]) -> Method {
+pub(in crate::integer) fn cheapest_method(plan: ConvPlan, weights: &[i16]) -> Method {
     const SAMPLES: usize = 4;
     let cost = |&method: &Method| {
         let packing = Packing::new(&ConvPlan { method, ..plan });
@@ -308,7 +307,6 @@ pub(in crate::integer) fn cheapest_method(cpu: &Cpu, plan: ConvPlan, weights: &[
             Method::BytePairs { blocks } => {
                 iterations * (5 * blocks + 3) + 10 * packing.count_extras(weights, step)
             }
-            _ if crossing::pays(cpu, &packing, plan.filter.outputs) => iterations * 17 / 2,
             _ => iterations * 5 * WORD_BLOCKS,
         }
     };

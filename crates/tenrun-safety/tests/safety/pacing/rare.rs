@@ -56,6 +56,10 @@ pub fn calls() -> Vec<Call> {
     vec![
         call(BlockedSiblings(vec![sibling]), [floats(&[3, 32]), bytes(&[64]), floats(&[2])]),
         call(CastToFloat8 { dtype: DType::F8E5M2, saturate: true, rounding }, [floats(&[3])]),
+        call(
+            ColumnsToImage { window: Window::plain(1) },
+            [floats(&[1, 2, ELEMENTS / 2]), [ELEMENTS as i64 / 2 + 1].into(), [2i64].into()],
+        ),
         call(CountNgrams::new(&words(), &[0], &[0, 1, 2], 1..=1, 0).unwrap(), [words()]),
         call(CumulativeLogSumExp { axis: 0 }, [floats(&[3])]),
         call(
