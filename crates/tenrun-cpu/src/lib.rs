@@ -7,8 +7,8 @@ mod passes;
 mod precision;
 
 pub use operators::{
-    Append, BlockedSiblings, LevelSum, LookUp, QuantizedBinary, QuantizedPool, QuantizedResidual,
-    SeparableConv, Sibling, TiedGather,
+    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedPool, QuantizedResidual,
+    SeparableConv, Sibling, SumOfLevels, SumOfSquares, Summation, TiedGather,
 };
 pub use precision::Precision;
 use tenrun_graph::Result;
@@ -47,6 +47,7 @@ impl Backend for CpuBackend {
                 ("fuse quantized residuals", passes::quantized::fuse_residuals),
                 ("join separable convolutions", passes::separable::join),
                 ("join sibling products", passes::siblings::join),
+                ("join squares to their sums", passes::sums::join_squares),
                 ("read float16 caches as they are", tenrun_optimize::keep_caches_narrow),
                 ("share tied embeddings", passes::tied_embeddings::share),
             ],

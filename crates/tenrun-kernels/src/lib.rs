@@ -92,7 +92,7 @@ pub use isa::Isa;
 pub use normalize::Normalization;
 pub use plain::truncate;
 pub use pooling::{Pooling, pool};
-pub use reduce::{Reduction, reduce};
+pub use reduce::{Reduction, reduce, reduce_squares};
 pub use rotary::{Pairing, rotate};
 pub use softmax::softmax;
 pub use unary::{Unary, unary};

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use crate::Cpu;
 use crate::math::Math;
-use crate::simd::{Lanes, dispatch, inlined};
+use crate::simd::{Lanes, array_of, dispatch, inlined};
 use crate::wide::{WIDE, Wide, WideLanes};
 
 /// A function of one number. NaN gives NaN, and an infinity gives the function's limit.
@@ -169,13 +169,17 @@ impl Rows {
             Unary::LeakyRelu { alpha } => map!(|x| x.simd_lt(0.0).select(x * alpha, x)),
             Unary::Sigmoid => map!(|x| simd.sigmoid(x)),
             Unary::Tanh => map!(|x| simd.tanh(x)),
-            Unary::Gelu if const { S::LANES == WIDE } => {
-                // SAFETY: the rows are readable and writable, and `map_fours` stays within them.
-                let rest = unsafe { self.map_fours(simd, inlined!(|x| simd.gelu(x))) };
-                // SAFETY: `rest` is the end of each of the same rows.
-                unsafe { rest.map(simd, inlined!(|x| simd.gelu([x])[0])) }
+            Unary::Gelu => {
+                // SAFETY: the rows are readable and writable, and `rest` is the end of each.
+                unsafe {
+                    let rest = match S::LANES {
+                        WIDE => self.map_several::<S, 4>(simd, inlined!(|x| simd.gelu(x))),
+                        8 => self.map_several::<S, 2>(simd, inlined!(|x| simd.gelu(x))),
+                        _ => self,
+                    };
+                    rest.map(simd, inlined!(|x| simd.gelu([x])[0]))
+                }
             }
-            Unary::Gelu => map!(|x| simd.gelu([x])[0]),
             // (1 + tanh(u)) / 2 is sigmoid(2u).
             Unary::GeluTanh => {
                 map!(|x| simd.gated(x, x * (x * x).mul_add(0.071_354_814, 1.595_769_2)))
@@ -195,23 +199,23 @@ impl Rows {
         }
     }
 
-    /// Maps four vectors at a time, and gives what is left of the rows.
+    /// Maps `N` vectors at a time, and gives what is left of the rows.
     #[inline(always)]
-    unsafe fn map_fours<S: Lanes>(
+    unsafe fn map_several<S: Lanes, const N: usize>(
         self,
         simd: S,
-        function: impl Fn([Wide<S>; 4]) -> [Wide<S>; 4],
+        function: impl Fn([Wide<S>; N]) -> [Wide<S>; N],
     ) -> Self {
         let Self { input, output, count, len, stride } = self;
-        let done = len - len % (4 * WIDE);
+        let done = len - len % (N * WIDE);
         for start in (0..count).map(|row| row * stride) {
-            for at in (start..start + done).step_by(4 * WIDE) {
+            for at in (start..start + done).step_by(N * WIDE) {
                 // SAFETY: no access passes the end of the row.
                 unsafe {
                     let read =
                         inlined!(|next: usize| simd.load_wide(input.add(at + next * WIDE), WIDE));
-                    let values = function([read(0), read(1), read(2), read(3)]);
-                    output.add(at).cast::<[Wide<S>; 4]>().write_unaligned(values);
+                    let values = function(array_of(read));
+                    output.add(at).cast::<[Wide<S>; N]>().write_unaligned(values);
                 }
             }
         }

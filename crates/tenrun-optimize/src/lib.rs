@@ -9,6 +9,7 @@ mod activations;
 mod attention;
 mod binding;
 mod chains;
+mod channel_norm;
 mod constants;
 mod dead_code;
 mod epilogue;
@@ -71,6 +72,7 @@ impl<'a> Backends<'a> {
 /// These decide which operators there are to place.
 const BEFORE_PLACING: &[(&str, Pass)] = &[
     ("fold constants, but not quantized weights", constants::fold_early),
+    ("spell out the normalization of channels", channel_norm::spell_out),
     ("trace sizes", sizes::trace),
     ("measure repeated heads", repeated_heads::measure),
     ("widen half precision", half_precision::widen),

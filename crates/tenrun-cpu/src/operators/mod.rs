@@ -2,16 +2,16 @@
 
 mod append;
 mod bytewise;
-mod level_sum;
 mod residual;
 mod separable;
 mod siblings;
+mod sums;
 mod tied_gather;
 
 pub use append::Append;
 pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
-pub use level_sum::LevelSum;
 pub use residual::QuantizedResidual;
 pub use separable::SeparableConv;
 pub use siblings::{BlockedSiblings, Sibling};
+pub use sums::{SumOfLevels, SumOfSquares, Summation};
 pub use tied_gather::TiedGather;

@@ -85,7 +85,7 @@ weighted_sums!(IntegerMatMul, |_| Product::Dense(MatMul::default()));
 weighted_sums!(IntegerConv, |conv: &IntegerConv| Product::Conv(conv.plain()));
 
 /// Packs weights and their zero points, for levels of bytes or of `int16`.
-fn packed(
+pub(super) fn packed(
     product: &Product,
     levels: DType,
     weights: [&Constant; 2],

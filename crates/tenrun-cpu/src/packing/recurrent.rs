@@ -3,10 +3,10 @@ use std::ops::Range;
 use tenrun_graph::backend::WeightStore;
 use tenrun_graph::{Constant, Context, Fact, Result};
 use tenrun_ops::Recurrent;
-use tenrun_ops::internals::RecurrentWeights;
+use tenrun_ops::internals::{FloatMatrices, RecurrentLevels, RecurrentWeights};
 use tenrun_tensor::{DType, Tensor};
 
-use super::Weighted;
+use super::{Weighted, quantized};
 
 impl Weighted for Recurrent {
     type Packed = RecurrentWeights;
@@ -21,16 +21,28 @@ impl Weighted for Recurrent {
         _: &[Fact],
         store: &WeightStore,
     ) -> Result<Option<RecurrentWeights>> {
+        if let [levels, _, scales, zero_points] = *weights {
+            let weights = quantized::packed(
+                &RecurrentLevels::PRODUCT,
+                DType::U8,
+                [levels, zero_points],
+                store,
+            )?;
+            return Ok(Some(RecurrentWeights::Levels(RecurrentLevels {
+                weights,
+                scales: scales.load()?,
+            })));
+        }
         if weights[0].dtype() != DType::F32 {
             return Ok(None);
         }
         let pack = || {
             let (recurrent, projection) = (weights[0].load()?, weights[1].load()?);
-            RecurrentWeights::new(&self.cell, &recurrent, &projection, &mut Context::serial())?
+            FloatMatrices::new(&self.cell, &recurrent, &projection, &mut Context::serial())?
                 .into_tensors()
         };
-        RecurrentWeights::from_tensors(store.tensors(weights, ("recurrent", self.cell), pack)?)
-            .map(Some)
+        let tensors = store.tensors(weights, ("recurrent", self.cell), pack)?;
+        Ok(Some(RecurrentWeights::Floats(FloatMatrices::from_tensors(tensors)?)))
     }
 
     fn evaluate_with(

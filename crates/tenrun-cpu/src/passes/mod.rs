@@ -4,4 +4,5 @@ pub mod caches;
 pub mod quantized;
 pub mod separable;
 pub mod siblings;
+pub mod sums;
 pub mod tied_embeddings;

@@ -63,7 +63,7 @@ pub enum ConvMethod {
     Direct,
     /// For groups of one input channel.
     Depthwise,
-    /// For groups of two or four inputs and as many outputs, in a multiple of sixteen channels.
+    /// For groups of two, four or eight inputs and as many outputs, in 16, 24, 32.. channels.
     NarrowGroups,
     /// Winograd's F(2×2, 3×3), for one group of 3×3 taps with no stride or dilation.
     Winograd2,
@@ -122,9 +122,7 @@ impl Convolution {
                 Lines::new(filter).packed_lens(cpu).into_iter().fold(0, usize::saturating_add)
             }
             (ConvMethod::Depthwise, _) => filter.taps().saturating_mul(filter.output_channels()),
-            (ConvMethod::NarrowGroups, _) => {
-                volume(&[filter.taps(), filter.inputs, filter.output_channels()])
-            }
+            (ConvMethod::NarrowGroups, _) => narrow_groups::packed_len(filter),
             _ => direct::packing(cpu, filter).len().saturating_mul(filter.groups),
         }
     }

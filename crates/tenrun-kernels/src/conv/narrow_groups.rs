@@ -1,10 +1,10 @@
-//! Convolution in groups of two or four channels, with as many outputs as inputs.
+//! Convolution in groups of two, four or eight channels, with as many outputs as inputs.
 //!
-//! As a matrix product, such a group would fill only part of a vector. Here a vector has the channels
-//! of several neighbouring groups, as in a depthwise convolution. For each input of a group in turn, a
-//! shuffle repeats that input across its own group's lanes, so no value reaches another group.
+//! As a matrix product, such a group would fill part of a tile, from very short runs. Here a vector has
+//! neighbouring channels, as in a depthwise convolution. For each input of a group in turn, a shuffle
+//! repeats that input across its own group's lanes, so no value reaches another group.
 //!
-//! The packed weights have, for each vector of channels, a vector for each tap and each turn.
+//! The packed weights have a panel for every sixteen channels, with a row for each tap and each turn.
 
 use fearless_simd::prelude::*;
 
@@ -21,15 +21,22 @@ const PIECE: usize = 7 * TILE;
 
 pub(super) fn suits(filter: &Filter) -> bool {
     let Filter { inputs, outputs, .. } = *filter;
-    inputs == outputs && matches!(inputs, 2 | 4) && filter.output_channels().is_multiple_of(WIDE)
+    let channels = filter.output_channels();
+    inputs == outputs
+        && matches!(inputs, 2 | 4 | 8)
+        && channels >= WIDE
+        && channels.is_multiple_of(8)
+}
+
+pub(super) fn packed_len(filter: &Filter) -> usize {
+    volume(&[filter.output_channels().div_ceil(WIDE), filter.taps(), filter.inputs, WIDE])
 }
 
 pub(super) fn pack(filter: &Filter, weights: &[f32], packed: &mut [f32]) {
     let depth = filter.taps() * filter.inputs;
-    let panels = packed.chunks_exact_mut(WIDE * depth).zip(weights.chunks_exact(WIDE * depth));
-    for (panel, columns) in panels {
+    for (panel, columns) in packed.chunks_mut(WIDE * depth).zip(weights.chunks(WIDE * depth)) {
         for (at, weight) in panel.iter_mut().enumerate() {
-            *weight = columns[at % WIDE * depth + at / WIDE];
+            *weight = columns.get(at % WIDE * depth + at / WIDE).copied().unwrap_or(0.0);
         }
     }
 }
@@ -41,6 +48,8 @@ pub(super) fn run(job: &Job<'_>, packed: &[f32], scratch: &mut [f32]) {
     let (patches, input) = Patches::padded(cpu, window, channels, job.input, scratch);
     let (grid, taps, pixels) = (patches.grid(), &patches.runs(1), window.output_pixels());
     let cost = volume(&[PIECE, channels, depth]) / 8;
+    // Vectors must divide the channels.
+    let isa = cpu.fitting(if channels.is_multiple_of(WIDE) { WIDE } else { 8 });
     cpu.for_each_range(pixels.div_ceil(PIECE), cost, &|pieces| {
         for top in pieces.map(|piece| piece * PIECE) {
             // Windows that a last tile lacks are read at the input's start, and dropped.
@@ -49,15 +58,16 @@ pub(super) fn run(job: &Job<'_>, packed: &[f32], scratch: &mut [f32]) {
             let tiles = &starts.as_chunks().0[..count.div_ceil(TILE)];
             // SAFETY: every window lies inside `input`, and each piece has its own pixels.
             unsafe {
-                dispatch!(cpu, simd => for channel in (0..channels).step_by(lanes(simd)) {
+                dispatch!(isa, simd => for channel in (0..channels).step_by(lanes(simd)) {
                     let column = Column {
-                        input: input[channel..].as_ptr(),
+                        input: input[channel - channel % filter.inputs..].as_ptr(),
                         taps,
                         weights: packed[channel / WIDE * WIDE * depth + channel % WIDE..].as_ptr(),
                     };
                     let bias = job.sink.bias(simd, channel, lanes(simd));
                     for (row, starts) in (0..).step_by(TILE).zip(tiles) {
                         let sums = match filter.inputs {
+                            8 => column.sums::<_, 8>(simd, starts, bias),
                             4 => column.sums::<_, 4>(simd, starts, bias),
                             _ => column.sums::<_, 2>(simd, starts, bias),
                         };
@@ -75,8 +85,9 @@ fn lanes<S: Lanes>(_: S) -> usize {
     S::LANES
 }
 
-/// One vector of channels, in the input and in the weights.
+/// One vector of channels.
 struct Column<'a> {
+    /// From the first input of its first group on.
     input: *const f32,
     /// Where each tap lies, from the start of a window.
     taps: &'a [usize],
@@ -99,6 +110,18 @@ impl Column<'_> {
             // SAFETY: the caller vouches for this tap's inputs and weights.
             unsafe {
                 let first = self.weights.add(index * GROUP * WIDE);
+                if const { GROUP >= S::LANES } {
+                    // A vector lies in one group, so a load can repeat the input.
+                    unrolled::<GROUP>(inlined!(|turn: usize| {
+                        let weights = simd.load(first.add(turn * WIDE));
+                        unrolled::<TILE>(inlined!(|pixel: usize| {
+                            let repeated = simd.splat(*windows[pixel].add(tap + turn));
+                            sums[pixel][0] =
+                                simd.in_order(repeated.mul_add(weights, sums[pixel][0]));
+                        }));
+                    }));
+                    continue;
+                }
                 let weights: [_; GROUP] =
                     array_of(inlined!(|turn: usize| simd.load(first.add(turn * WIDE))));
                 unrolled::<TILE>(inlined!(|pixel: usize| {

@@ -177,15 +177,15 @@ proptest! {
 
     #[test]
     fn narrow_groups_match_and_keep_nan_to_themselves(
-        window in windows(), group in sample::select(&[2_usize, 4][..]), vectors in 1..3_usize,
+        window in windows(), group in sample::select(&[2_usize, 4, 8][..]), vectors in 2..5_usize,
         place in any::<sample::Index>(), Extras(bias, residual, activation) in extras(), has_nan in any::<bool>(),
     ) {
-        let mut input = input_for(&window, 16 * vectors);
+        let mut input = input_for(&window, 8 * vectors);
         if has_nan {
             *place.get_mut(&mut input) = f32::NAN;
         }
         let extras = Extras(bias, residual, if has_nan { Unary::Identity } else { activation });
-        check_convolution_of(&input, ConvMethod::NarrowGroups, [16 * vectors / group, group, group], &window, extras);
+        check_convolution_of(&input, ConvMethod::NarrowGroups, [8 * vectors / group, group, group], &window, extras);
     }
 
     #[test]

@@ -57,12 +57,31 @@ fn refuses_a_view_that_leaves_its_slice() {
 }
 
 #[test]
-fn parts_three_channels_into_planes() {
-    for pixels in [4, 5, 8, 9, 70, 3000] {
-        let source = Vec::from_iter(0..3 * pixels as u32);
-        let mut planes = vec![0u32; source.len()];
-        let (from, to) = (bytemuck::cast_slice(&source), bytemuck::cast_slice_mut(&mut planes));
-        strided_copy(&Cpu::serial(), 4, &[3, pixels], from, 0, &[1, 3], to, 0, &[pixels, 1]);
-        assert!((0..3 * pixels).all(|at| planes[at] as usize == at % pixels * 3 + at / pixels));
+fn parts_a_few_channels_into_planes_and_joins_them() {
+    for (size, channels) in [1, 2, 4, 8].into_iter().flat_map(|size| [(size, 2), (size, 3)]) {
+        for pixels in [4, 5, 8, 9, 16, 35, 3000] {
+            let len = size * channels * pixels;
+            let source = Vec::from_iter((0..len).map(|at| (at % 251) as u8));
+            let copy = |from: &[u8], [rows, columns]: [usize; 2]| {
+                let (mut to, strides) = (vec![0; len], [1, rows as isize]);
+                strided_copy(
+                    &Cpu::serial(),
+                    size,
+                    &[rows, columns],
+                    from,
+                    0,
+                    &strides,
+                    &mut to,
+                    0,
+                    &[columns, 1],
+                );
+                to
+            };
+            let planes = copy(&source, [channels, pixels]);
+            let origin =
+                |at: usize| (at / size % pixels * channels + at / size / pixels) * size + at % size;
+            assert!((0..len).all(|at| planes[at] == source[origin(at)]));
+            assert_eq!(copy(&planes, [pixels, channels]), source);
+        }
     }
 }

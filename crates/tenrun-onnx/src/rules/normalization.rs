@@ -62,25 +62,25 @@ fn normalize_batch(node: &Node) -> Result<Vec<Value>> {
     Ok([vec![node.widened(|x| by_channel(node, x, factor, offset))?], running].concat())
 }
 
-/// `x` with mean 0 and variance 1 in each of `groups` slices of each item of the batch.
-fn standardize_groups(node: &Node, x: Value, groups: Value) -> Result<Value> {
-    let product = Reduce { reduction: Reduction::Product, keep_axes: true };
-    let length = node.div(node.apply(product, &[node.sizes(x, 1, i64::MAX)?])?, groups)?;
-    let rows = node.reshape_parts(x, &[node.size_of_axis(x, 0)?, groups, length])?;
+/// `x` with mean 0 and variance 1 in each of `groups` slices of each item of the batch. With 0
+/// groups, each channel is one.
+fn standardize_groups(node: &Node, x: Value, groups: i64) -> Result<Value> {
+    let rows = node.reshape(x, &[0, groups, -1])?;
     node.apply(LayerNorm { epsilon: epsilon(node)?, centred: true }, &[rows])
 }
 
 fn instance_norm(node: &Node) -> Result<Value> {
     let [_, scale, bias] = node.inputs()?;
     node.widened(|x| {
-        let rows = standardize_groups(node, x, node.size_of_axis(x, 1)?)?;
+        let rows = standardize_groups(node, x, 0)?;
         by_channel(node, node.reshape_like(rows, x)?, scale, bias)
     })
 }
 
 fn group_norm(node: &Node) -> Result<Value> {
     let [_, scale, bias] = node.inputs()?;
-    let groups = node.ints(&[node.require("num_groups")?]);
+    let groups = node.require("num_groups")?;
+    ensure!(groups > 0, "attribute \"num_groups\" cannot be {groups}");
     stash_type(node)?;
     node.widened(|x| {
         let rows = standardize_groups(node, x, groups)?;

@@ -12,11 +12,18 @@ pub fn rules() -> Rules {
     ]
 }
 
-/// The weights for the input and for the state, each `[directions, gates * units, width]`.
-type Weights = [Value; 2];
+/// What a layer multiplies.
+#[derive(Clone, Copy)]
+pub struct Weights {
+    pub x: Value,
+    /// For the input and for the state, each `[directions, gates * units, width]`.
+    pub matrices: [Value; 2],
+    /// If those are levels, the scales and zero points of each, as `[directions, gates * units]`.
+    pub encodings: Option<[[Value; 2]; 2]>,
+}
 
 fn stored(node: &Node) -> Result<Weights> {
-    Ok([node.input(1)?, node.input(2)?])
+    Ok(Weights { x: node.input(0)?, matrices: [node.input(1)?, node.input(2)?], encodings: None })
 }
 
 pub fn lstm_layer(node: &Node, weights: Weights) -> Result<Vec<Value>> {
@@ -88,9 +95,16 @@ fn direction_inputs(
         |x: Value, axis: i64| node.gather(x, node.scalar(DType::I64, direction as i64)?, axis);
     let optional =
         |position: usize, axis: i64| node.optional(position).map(|x| own(x, axis)).transpose();
-    let [input_weights, recurrent_weights] =
-        weights.map(|it| reorder_gates(node, own(it, 0)?, order));
-    let mut inputs = RecurrentInputs::new(node.input(0)?, input_weights?, recurrent_weights?);
+    let ordered = |it| reorder_gates(node, own(it, 0)?, order);
+    let [input_weights, recurrent_weights] = weights.matrices.map(ordered);
+    let mut inputs = RecurrentInputs::new(weights.x, input_weights?, recurrent_weights?);
+    if let Some(encodings) = weights.encodings {
+        let [[scales, zeros], [recurrent_scales, recurrent_zeros]] =
+            encodings.map(|it| it.map(ordered));
+        let by_gate = Dequantize { granularity: Granularity::along(0) };
+        inputs.input_weights = node.apply(by_gate, &[inputs.input_weights, scales?, zeros?])?;
+        inputs.recurrent_encoding = Some([recurrent_scales?, recurrent_zeros?]);
+    }
     if let Some(biases) = optional(3, 0)? {
         let halves = node.apply_many(Split { axis: 0, parts: 2 }, &[biases])?;
         inputs.input_bias = Some(reorder_gates(node, halves[0], order)?);
@@ -117,7 +131,7 @@ fn layer(
     let directions: [(_, &[bool]); 3] =
         [("forward", &[false]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let directions = node.choice("direction", &directions)?;
-    let fact = node.fact(weights[1]);
+    let fact = node.fact(weights.matrices[1]);
     let [stored, _, units] = fact.dims_of_rank("the recurrent weights")?;
     let fits =
         stored.may_equal(directions.len()) && units.may_equal(node.get::<usize>("hidden_size")?);

@@ -13,6 +13,8 @@ pub struct RecurrentInputs {
     pub input_weights: Value,
     /// `[gates * units, width]`.
     pub recurrent_weights: Value,
+    /// The scales and zero points of those, each `[gates * units]`, if they are an LSTM's 8-bit levels.
+    pub recurrent_encoding: Option<[Value; 2]>,
     /// `[gates * units]`, added to the input's product.
     pub input_bias: Option<Value>,
     /// `[gates * units]`, added to the last output's product, and so reset with it in a GRU.
@@ -43,6 +45,7 @@ impl RecurrentInputs {
             input_weights,
             recurrent_weights,
             batch_first: false,
+            recurrent_encoding: None,
             input_bias: None,
             recurrent_bias: None,
             initial_output: None,
@@ -99,8 +102,9 @@ pub fn recurrent(
         Some(inputs.recurrent_weights),
         inputs.projection,
     ];
-    let operands =
-        [&[sums, mask.unwrap_or(no_mask)][..], &optional.map(|it| it.unwrap_or(absent))].concat();
+    let mut operands = vec![sums, mask.unwrap_or(no_mask)];
+    operands.extend(optional.map(|it| it.unwrap_or(absent)));
+    operands.extend(inputs.recurrent_encoding.into_iter().flatten());
     let results = b.apply_many(layer, &operands)?;
     let sequence = swapped(results[0], &[1, 0, 2])?;
     Ok(RecurrentOutputs { sequence, output: results[1], memory: results.get(2).copied() })

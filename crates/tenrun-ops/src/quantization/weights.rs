@@ -1,5 +1,5 @@
 use tenrun_kernels::integer::{ConvPlan, Input, Method, Operands, Output};
-use tenrun_kernels::{Epilogue, Filter, Window as Course};
+use tenrun_kernels::{Cpu, Epilogue, Filter, Window as Course};
 
 use crate::Overhang;
 use crate::nn::window::{KERNEL_AXES, kernel_window};
@@ -177,9 +177,29 @@ impl IntegerWeights {
         output: Output,
         context: &mut Context,
     ) -> Result<()> {
+        let len = self.scratch_len(&context.cpu(), window);
+        context.with_scratch(len, |cpu, scratch| {
+            self.run(cpu, (window, input), scales, epilogue, scratch, output)
+        })?
+    }
+
+    pub(crate) fn scratch_len(&self, cpu: &Cpu, window: &Course) -> usize {
+        self.plan.scratch_len(cpu, window)
+    }
+
+    /// [`multiply`](Self::multiply), with the caller's scratch.
+    pub(crate) fn run(
+        &self,
+        cpu: &Cpu,
+        (window, input): (&Course, Input),
+        scales: &[f32],
+        epilogue: Epilogue,
+        scratch: &mut [f32],
+        output: Output,
+    ) -> Result<()> {
         let operands =
             Operands { window, input, packed: self.packed.as_bytes()?, scales, epilogue };
-        let len = self.plan.scratch_len(&context.cpu(), window);
-        context.with_scratch(len, |cpu, scratch| self.plan.run(cpu, &operands, scratch, output))
+        self.plan.run(cpu, &operands, scratch, output);
+        Ok(())
     }
 }

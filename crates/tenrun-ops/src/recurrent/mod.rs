@@ -2,6 +2,7 @@
 
 mod activation;
 mod cell;
+pub(crate) mod levels;
 mod operator;
 mod step;
 #[cfg(test)]

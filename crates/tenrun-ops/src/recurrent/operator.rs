@@ -1,8 +1,10 @@
 use tenrun_tensor::Interrupt;
 
 use super::Cell;
+use super::levels::RecurrentLevels;
 use super::step::{State, Step};
-use super::weights::RecurrentWeights;
+use super::weights::{FloatMatrices, RecurrentWeights};
+use crate::quantization::weights::IntegerWeights;
 use crate::support::*;
 
 /// What a sequence gives at a step that its mask skips. Its state stays as it is.
@@ -21,6 +23,9 @@ pub enum MaskedOutput {
 /// It takes `[x, mask, output, memory, bias, peepholes, normalization, projection_bias, weights,
 /// projection]`, where `x` is `[time, batch, gates * units]` and an empty vector stands for an
 /// absent input. It gives every step's output, the last output, and an LSTM's last memory.
+///
+/// An LSTM without a projection may have 8-bit weights, and then takes their scales and zero points
+/// last, one for each gate value. It rounds each row of its output to 8 bits to multiply it by them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Recurrent {
     /// What a step computes.
@@ -70,6 +75,20 @@ impl Recurrent {
         Ok([gates, units, width])
     }
 
+    fn check_levels(&self, weights: &Fact, projection: &Fact, encoding: &[Fact]) -> Result<()> {
+        let gates = axis_size(weights, 0)?;
+        let is_vector =
+            |it: &Fact| it.dims().is_none_or(|dims| dims.len() == 1 && dims[0].may_equal(gates));
+        let suits = matches!(self.cell, Cell::Lstm(_))
+            && projection.admits(&[0])
+            && projection.dtype == DType::F32
+            && (weights.shape().is_none() || RecurrentLevels::PRODUCT.suits(DType::F32, weights))
+            && encoding.iter().map(|it| it.dtype).eq([DType::F32, weights.dtype])
+            && encoding.iter().all(is_vector);
+        ensure!(suits, "this layer cannot take {weights} as levels");
+        Ok(())
+    }
+
     /// The evaluation in `f32`. It reads no input from the matrices on.
     #[doc(hidden)]
     pub fn evaluate_packed(
@@ -101,41 +120,45 @@ impl Recurrent {
             (bias?, peepholes?, normalization?, projection_bias?);
         let sequence = sequence[0].as_mut_slice::<f32>()?;
         let (x_len, y_len) = (batch * units * self.cell.gates(), batch * width);
-        context.with_scratch(state.memory.len() + x_len + batch * units, |cpu, scratch| {
-            let step = Step {
-                layer: self,
-                cpu,
-                weights,
-                units,
-                bias,
-                peepholes,
-                normalization,
-                projection_bias,
-            };
-            let (memory, scratch) = scratch.split_at_mut(state.memory.len());
-            let mut previous = None;
-            for at in (0..time).map(|turn| if self.reverse { time - 1 - turn } else { turn }) {
-                Interrupt::check()?;
-                let mut next = State { output: &mut sequence[at * y_len..][..y_len], memory };
-                step.run(&x[at * x_len..][..x_len], &state, &mut next, scratch)?;
-                for row in 0..batch {
-                    let (own, cells) =
-                        (row * width..(row + 1) * width, row * units..(row + 1) * units);
-                    let given = at * y_len + own.start..at * y_len + own.end;
-                    if mask.get(at * batch + row) == Some(&false) {
-                        let previous = previous.map(|at| at * y_len + own.start);
-                        self.skip(sequence, given, previous, &state.output[own]);
-                        continue;
+        let room = state.memory.len() + x_len + batch * units;
+        context.with_scratch(
+            room + weights.scratch_len(&context.cpu(), batch),
+            |cpu, scratch| {
+                let step = Step {
+                    layer: self,
+                    cpu,
+                    weights,
+                    units,
+                    bias,
+                    peepholes,
+                    normalization,
+                    projection_bias,
+                };
+                let (memory, scratch) = scratch.split_at_mut(state.memory.len());
+                let mut previous = None;
+                for at in (0..time).map(|turn| if self.reverse { time - 1 - turn } else { turn }) {
+                    Interrupt::check()?;
+                    let mut next = State { output: &mut sequence[at * y_len..][..y_len], memory };
+                    step.run(&x[at * x_len..][..x_len], &state, &mut next, scratch)?;
+                    for row in 0..batch {
+                        let (own, cells) =
+                            (row * width..(row + 1) * width, row * units..(row + 1) * units);
+                        let given = at * y_len + own.start..at * y_len + own.end;
+                        if mask.get(at * batch + row) == Some(&false) {
+                            let previous = previous.map(|at| at * y_len + own.start);
+                            self.skip(sequence, given, previous, &state.output[own]);
+                            continue;
+                        }
+                        state.output[own].copy_from_slice(&sequence[given]);
+                        if let Some(kept) = state.memory.get_mut(cells.clone()) {
+                            kept.copy_from_slice(&memory[cells]);
+                        }
                     }
-                    state.output[own].copy_from_slice(&sequence[given]);
-                    if let Some(kept) = state.memory.get_mut(cells.clone()) {
-                        kept.copy_from_slice(&memory[cells]);
-                    }
+                    previous = Some(at);
                 }
-                previous = Some(at);
-            }
-            Ok(())
-        })?
+                Ok(())
+            },
+        )?
     }
 
     fn skip(
@@ -170,14 +193,18 @@ impl Operator for Recurrent {
             projection_bias,
             weights,
             projection,
-        ] = inputs.exactly()?;
-        let dtype = check_same_type(inputs[2..].iter().chain([x]))?;
+        ] = inputs.leading(Self::MATRICES + 4)?;
+        let dtype = check_same_type(inputs[2..Self::MATRICES].iter().chain([x, projection]))?;
         if !dtype.is_float() || dtype == DType::F64 {
             return Err(unsupported!(
                 "a recurrent layer computes in float32, and cannot take {dtype}"
             ));
         }
         let [gates, units, width] = self.sizes(weights, projection)?;
+        match &inputs[Self::MATRICES + 2..] {
+            [] => check_same_type([x, weights]).map(drop)?,
+            encoding => self.check_levels(weights, projection, encoding)?,
+        }
         let [time, batch, sums] = x.dims_of_rank("the sequence")?;
         ensure!(
             sums.may_equal(gates),
@@ -216,14 +243,21 @@ impl Operator for Recurrent {
         if inputs[0].dtype() != DType::F32 {
             return widened(self, inputs, outputs, context);
         }
-        let weights = RecurrentWeights::new(
-            &self.cell,
-            inputs[Self::MATRICES],
-            inputs[Self::MATRICES + 1],
-            context,
-        )?;
+        let (matrix, projection) = (inputs[Self::MATRICES], inputs[Self::MATRICES + 1]);
+        let weights = match inputs[Self::MATRICES + 2..] {
+            [scales, zero_points] => {
+                let (product, levels) = (&RecurrentLevels::PRODUCT, [matrix, zero_points]);
+                let weights = IntegerWeights::pack(product, DType::U8, levels, context)?;
+                RecurrentWeights::Levels(RecurrentLevels { weights, scales: scales.clone() })
+            }
+            _ => RecurrentWeights::Floats(FloatMatrices::new(
+                &self.cell, matrix, projection, context,
+            )?),
+        };
         self.evaluate_packed(&weights, inputs, outputs, context)?;
-        weights.recycle(context);
+        if let RecurrentWeights::Floats(floats) = weights {
+            floats.recycle(context);
+        }
         Ok(())
     }
 

@@ -39,7 +39,8 @@ fn clip(values: &mut [f32], bound: Option<f32>) {
 }
 
 impl Step<'_> {
-    /// Computes `next` from `last`. `scratch` has one gate more than the cell, for each sequence.
+    /// Computes `next` from `last`. `scratch` has one gate more than the cell for each
+    /// sequence, and then the weights' own.
     pub fn run(
         &self,
         x: &[f32],
@@ -50,14 +51,14 @@ impl Step<'_> {
         let (gates, spare) = scratch.split_at_mut(x.len());
         match &self.layer.cell {
             Cell::Plain(activation) => {
-                self.weights.first.multiply(self.cpu, last.output, self.bias, next.output)?;
+                self.weights.multiply(self.cpu, [last.output, self.bias], spare, next.output)?;
                 add(next.output, x);
                 self.activate(*activation, next.output);
                 Ok(())
             }
             Cell::Gru(gru) => self.gru(gru, x, last.output, next.output, gates, spare),
             Cell::Lstm(lstm) => {
-                self.weights.first.multiply(self.cpu, last.output, self.bias, gates)?;
+                self.weights.multiply(self.cpu, [last.output, self.bias], spare, gates)?;
                 add(gates, x);
                 next.memory.copy_from_slice(last.memory);
                 self.lstm(lstm, next, gates, spare)
@@ -82,7 +83,7 @@ impl Step<'_> {
         let units = self.units;
         let width = if gru.resets_after { 3 * units } else { 2 * units };
         let (bias, late_bias) = self.bias.split_at(self.bias.len().min(width));
-        self.weights.first.multiply(self.cpu, last, bias, gates)?;
+        self.weights.multiply(self.cpu, [last, bias], spare, gates)?;
         let inputs = x.chunks_exact(3 * units);
         let reset = if gru.resets_after { &mut *next } else { &mut *spare };
         for (row, (gates, x)) in gates.chunks_exact_mut(width).zip(inputs.clone()).enumerate() {
@@ -93,7 +94,7 @@ impl Step<'_> {
             reset.copy_from_slice(&opened[units..]);
             multiply(reset, if gru.resets_after { product } else { &last[row * units..] });
         }
-        if let Some(candidate) = &self.weights.second {
+        if let Some(candidate) = self.weights.second() {
             candidate.multiply(self.cpu, spare, late_bias, next)?;
         }
         for (row, (candidates, x)) in next.chunks_exact_mut(units).zip(inputs).enumerate() {
@@ -116,13 +117,13 @@ impl Step<'_> {
         spare: &mut [f32],
     ) -> Result<()> {
         let unprojected =
-            if self.weights.second.is_some() { &mut *spare } else { &mut *next.output };
+            if self.weights.second().is_some() { &mut *spare } else { &mut *next.output };
         let rows =
             next.memory.chunks_exact_mut(self.units).zip(unprojected.chunks_exact_mut(self.units));
         for (gates, (memory, output)) in gates.chunks_exact_mut(4 * self.units).zip(rows) {
             self.lstm_row(lstm, gates, memory, output);
         }
-        if let Some(projection) = &self.weights.second {
+        if let Some(projection) = self.weights.second() {
             projection.multiply(self.cpu, spare, self.projection_bias, next.output)?;
             clip(next.output, lstm.projection_clip);
             lstm.grids.inspect(|grids| grids.projected.snap(next.output));

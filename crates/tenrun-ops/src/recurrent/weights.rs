@@ -1,5 +1,6 @@
 use tenrun_kernels::{Cpu, Epilogue, FloatSlice, Matrix, gemm, pack, packed_len};
 
+use super::levels::RecurrentLevels;
 use super::{Cell, Gru};
 use crate::support::*;
 
@@ -43,17 +44,54 @@ impl Packed {
     }
 }
 
-/// The matrices of a step.
+/// What a step multiplies by.
 #[derive(Clone, Debug)]
-pub struct RecurrentWeights {
-    /// Multiplies the last output.
-    pub(super) first: Packed,
-    /// Has to wait for the gates: an LSTM's projection, or a GRU's candidate after an early reset.
-    pub(super) second: Option<Packed>,
+pub enum RecurrentWeights {
+    /// For any cell.
+    Floats(FloatMatrices),
+    /// For an LSTM without a projection.
+    Levels(RecurrentLevels),
 }
 
 impl RecurrentWeights {
-    /// Packs the last two inputs of a [`Recurrent`](super::Recurrent).
+    pub(super) fn scratch_len(&self, cpu: &Cpu, batch: usize) -> usize {
+        match self {
+            Self::Floats(_) => 0,
+            Self::Levels(levels) => levels.scratch_len(cpu, batch),
+        }
+    }
+
+    /// Multiplies the last output by the first matrix, and adds the bias.
+    pub(super) fn multiply(
+        &self,
+        cpu: &Cpu,
+        [rows, bias]: [&[f32]; 2],
+        scratch: &mut [f32],
+        output: &mut [f32],
+    ) -> Result<()> {
+        match self {
+            Self::Floats(floats) => floats.first.multiply(cpu, rows, bias, output),
+            Self::Levels(levels) => levels.multiply(cpu, [rows, bias], scratch, output),
+        }
+    }
+
+    pub(super) fn second(&self) -> Option<&Packed> {
+        let Self::Floats(floats) = self else { return None };
+        floats.second.as_ref()
+    }
+}
+
+/// The matrices of a step, in `f32`.
+#[derive(Clone, Debug)]
+pub struct FloatMatrices {
+    /// Multiplies the last output.
+    first: Packed,
+    /// Has to wait for the gates: an LSTM's projection, or a GRU's candidate after an early reset.
+    second: Option<Packed>,
+}
+
+impl FloatMatrices {
+    /// Packs the weights and the projection of a [`Recurrent`](super::Recurrent).
     pub fn new(
         cell: &Cell,
         recurrent: &Tensor,

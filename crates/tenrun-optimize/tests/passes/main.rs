@@ -16,4 +16,5 @@ mod row_updates;
 mod rows;
 mod separable;
 mod sizes;
+mod sums;
 mod transposes;

@@ -2,7 +2,6 @@
 
 mod residual;
 mod rounding;
-mod sums;
 mod table;
 
 use tenrun_graph::{Graph, Result};
@@ -17,8 +16,8 @@ pub fn form(graph: &mut Graph) -> Result<()> {
 /// `Dequantize` into what sums it.
 pub fn fuse(graph: &mut Graph) -> Result<()> {
     replace_values(graph, |graph, node| {
-        if let Some((sum, bytes)) = sums::recognize(graph, node) {
-            return graph.apply(sum, &[bytes]).map(Some);
+        if let Some(sum) = super::sums::join_levels(graph, node)? {
+            return Ok(Some(sum));
         }
         match rounding::fuse(graph, node)? {
             None => quantized::absorb(graph, node),

@@ -52,6 +52,7 @@ pub(in crate::integer) struct Packing {
     /// The depth comes in runs that are contiguous in the input. Zeros pad each to whole
     /// iterations.
     pub run_len: usize,
+    runs: usize,
     /// The depth in each iteration of the tile loop.
     iteration_depth: usize,
     /// The iterations in a run.
@@ -93,12 +94,14 @@ impl Packing {
         };
         let run_len = plan.joined_taps * plan.filter.inputs;
         let iterations = run_len.div_ceil(iteration_depth);
-        let panel_bytes = HEAD_BYTES + plan.depth() / run_len * iterations * blocks * BLOCK_BYTES;
+        let runs = plan.depth() / run_len;
+        let panel_bytes = HEAD_BYTES + runs * iterations * blocks * BLOCK_BYTES;
         let panels_per_group = plan.filter.outputs.div_ceil(WIDE);
         Self {
             plan: *plan,
             depth: plan.depth(),
             run_len,
+            runs,
             iteration_depth,
             iterations,
             panels_per_group,
@@ -126,7 +129,7 @@ impl Packing {
     }
 
     pub(super) fn padded_depth(&self) -> usize {
-        self.depth / self.run_len * self.padded_run_len()
+        self.runs * self.padded_run_len()
     }
 
     #[inline]
@@ -138,9 +141,7 @@ impl Packing {
         let [first, end]: [usize; 2] =
             bytemuck::pod_read_unaligned(&head[2][..size_of::<[usize; 2]>()]);
         let extras = &extras.as_chunks::<EXTRA_BYTES>().0[first..end];
-        let is_inside = |[run, at]: [usize; 2]| {
-            run < self.depth / self.run_len && at <= self.padded_run_len() - 4
-        };
+        let is_inside = |[run, at]: [usize; 2]| run < self.runs && at <= self.padded_run_len() - 4;
         assert!(extras.iter().map(place_of).all(is_inside));
         Panel { head, blocks, extras }
     }
@@ -191,7 +192,7 @@ impl Packing {
     /// The run of each iteration, and its depth in that.
     fn iteration_places(&self) -> impl Iterator<Item = [usize; 2]> {
         let Self { iterations, iteration_depth, .. } = *self;
-        (0..self.depth / self.run_len).flat_map(move |run| {
+        (0..self.runs).flat_map(move |run| {
             (0..iterations).map(move |iteration| [run, iteration * iteration_depth])
         })
     }

@@ -4,6 +4,7 @@
 use super::*;
 use crate::rules::pooling::{average_pool, configured, global, whole_window_mean};
 use crate::rules::quantization::{dequantized, quantized_conv_of, zero_point};
+use crate::rules::recurrence::{Weights, lstm_layer};
 
 pub fn rules() -> Rules {
     vec![
@@ -131,16 +132,19 @@ fn dynamic_matmul(node: &Node) -> Result<Value> {
 
 /// The weights are dequantized. The input and the state, which ONNX Runtime rounds to bytes, stay floats.
 fn dynamic_lstm(node: &Node) -> Result<Vec<Value>> {
-    let weights = |levels: usize, scale: usize| {
-        let levels = node.input(levels)?;
-        let parameter = |position: usize| {
-            let shape = [node.size_of_axis(levels, 0)?, node.ints(&[1, -1])];
-            node.reshape_parts(node.cast(node.input(position)?, DType::F32)?, &shape)
-        };
-        let centred = node.sub(node.cast(levels, DType::F32)?, parameter(scale + 1)?)?;
-        node.transpose(node.mul(centred, parameter(scale)?)?, &[0, 2, 1])
+    let [for_input, for_state] = [1, 2].map(|at| node.transpose(node.input(at)?, &[0, 2, 1]));
+    let matrices = [for_input?, for_state?];
+    let by_gate = |position: usize| {
+        let rows = [node.size_of_axis(matrices[1], 0)?, node.ints(&[-1])];
+        node.expand(
+            node.reshape_parts(node.input(position)?, &rows)?,
+            node.sizes(matrices[1], 0, 2)?,
+        )
     };
-    crate::rules::recurrence::lstm_layer(node, [weights(1, 8)?, weights(2, 10)?])
+    let encodings = Some([[by_gate(8)?, by_gate(9)?], [by_gate(10)?, by_gate(11)?]]);
+    let x =
+        node.apply(Dequantize::default(), &node.apply_many(DynamicQuantize, &[node.input(0)?])?)?;
+    lstm_layer(node, Weights { x, matrices, encodings })
 }
 
 fn gemm(node: &Node) -> Result<Value> {

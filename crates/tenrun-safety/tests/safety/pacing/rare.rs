@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenrun::tensor::ByteString;
 use tenrun::{DType, Tensor};
-use tenrun_cpu::{BlockedSiblings, Sibling, TiedGather};
+use tenrun_cpu::{BlockedSiblings, Sibling, SumOfLevels, SumOfSquares, Summation, TiedGather};
 use tenrun_graph::Operator;
 use tenrun_ops::*;
 
@@ -53,6 +53,8 @@ pub fn calls() -> Vec<Call> {
         may_round_left: true,
     };
     let sibling = Sibling::new(BlockedMatMul::new(matrix), 2).unwrap();
+    let sum = Summation { axes: 1..2, keep_axes: false, is_mean: true };
+    let encoding = Encoding { scale: 1.0, zero_point: 0, signed: false };
     vec![
         call(BlockedSiblings(vec![sibling]), [floats(&[3, 32]), bytes(&[64]), floats(&[2])]),
         call(CastToFloat8 { dtype: DType::F8E5M2, saturate: true, rounding }, [floats(&[3])]),
@@ -80,6 +82,8 @@ pub fn calls() -> Vec<Call> {
         call(RepeatHeads(Reshape::default()), [floats(&[ELEMENTS / 16, 2, 3, 4]), copies, heads]),
         call(Rotary::Halves, [floats(&[3, 4]), floats(&[3, 2]), floats(&[3, 2])]),
         call(RoundRows, [floats(&[2, 3])]),
+        call(SumOfLevels(sum.clone(), encoding), [bytes(&[2, 3, 4])]),
+        call(SumOfSquares(sum), [floats(&[2, 3, 4])]),
         call(TiedGather, [floats(&[2, 3]), [1i64, 0].into()]),
         call(TransposeBy, [floats(&[2, 3]), [1i64, 0].into()]),
     ]

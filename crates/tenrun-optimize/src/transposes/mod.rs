@@ -3,6 +3,8 @@
 //! Channels-first models have a transpose on each side of every convolution, and end up with one at
 //! each end of the graph.
 
+mod reshapes;
+
 use std::sync::Arc;
 
 use tenrun_graph::ir::Node;
@@ -17,6 +19,9 @@ pub fn cancel(graph: &mut Graph) -> Result<()> {
         }
         if let Some(product) = node.downcast() {
             return absorb_into_product(graph, node, product);
+        }
+        if node.is::<Reshape>() {
+            return Ok(reshapes::push_through(graph, node)?.map(|result| vec![result]));
         }
         let transposed = node.inputs.iter().find_map(|&input| graph.made_by::<Transpose>(input));
         match transposed {
