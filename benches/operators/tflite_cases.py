@@ -183,6 +183,7 @@ def layers() -> Cases:
             steps |= {"dilationHFactor": dilation, "dilationWFactor": dilation}
         return options(kind, padding=SAME, **steps, **fields)
 
+    # In a dynamic layer the answers differ, since LiteRT rounds the input to 8 bits.
     for rows in (1, 128):
         operands = [values(rows, 1024), weights(512, 1024), bias(512)]
         yield from op(

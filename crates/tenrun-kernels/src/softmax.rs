@@ -2,7 +2,8 @@
 //!
 //! It takes three stages: find the maximum, sum `exp(x - maximum)`, and scale. Taking the maximum off
 //! keeps the exponentials from overflowing. Along the last axis, vectors run along each row. Along
-//! any other, sixteen neighbouring columns are done at once, one in each lane.
+//! any other, sixteen neighbouring columns are done at once, one in each lane. So are sixteen rows that
+//! are too short to fill a vector, after they are turned into columns.
 
 use fearless_simd::prelude::*;
 
@@ -15,6 +16,8 @@ use crate::wide::{WIDE, Wide, WideLanes};
 
 /// The work for one element, next to an addition's.
 const COST: usize = 6;
+/// Up to this length, moving each value twice costs less than combining a vector's lanes twice.
+const SHORT_ROW: usize = 12;
 
 /// Takes the softmax, or its logarithm, along the middle axis of `[outer, len, inner]`; in place if
 /// there is no input. Probabilities under 10⁻³⁷ may become zero.
@@ -32,6 +35,14 @@ pub fn softmax(
     assert!(output.len() == volume(&shape) && input.is_none_or(|it| it.len() == output.len()));
     if output.is_empty() {
         return;
+    }
+    if inner == 1 && len <= SHORT_ROW {
+        return cpu.for_each_chunk(output, WIDE * len, COST * WIDE * len, |first, rows| {
+            dispatch!(cpu, simd => for (index, rows) in (first..).zip(rows.chunks_mut(WIDE * len)) {
+                let input = input.map(|input| &input[index * WIDE * len..][..rows.len()]);
+                softmax_short_rows(simd, logarithm, len, input, rows);
+            });
+        });
     }
     if inner == 1 {
         return cpu.for_each_chunk(output, len, COST * (len + 8), |first, rows| {
@@ -73,6 +84,28 @@ fn softmax_row<S: Lanes>(simd: S, logarithm: bool, input: Option<&[f32]>, row: &
         simd.map_row(input, row, inlined!(|x, _, _| exp(x)));
         let scale = (simd.sum_row(row, inlined!(|x| x)) as f32).recip();
         simd.map_row(None, row, inlined!(|x: Wide<S>, _, _| x * scale));
+    }
+}
+
+/// Takes up to sixteen rows.
+#[inline(always)]
+fn softmax_short_rows<S: Lanes>(
+    simd: S,
+    logarithm: bool,
+    len: usize,
+    input: Option<&[f32]>,
+    rows: &mut [f32],
+) {
+    let mut columns = [[0.0; WIDE]; SHORT_ROW];
+    for (lane, row) in (0..WIDE).zip(input.unwrap_or(rows).chunks(len)) {
+        columns.iter_mut().zip(row).for_each(|(place, &value)| place[lane] = value);
+    }
+    let output = columns.as_flattened_mut().as_mut_ptr();
+    let group = ColumnGroup { input: output, output, len, stride: WIDE, count: WIDE };
+    // SAFETY: the rows are short, so `columns` has a vector for each of their places.
+    unsafe { group.softmax(simd, logarithm) };
+    for (lane, row) in (0..WIDE).zip(rows.chunks_mut(len)) {
+        row.iter_mut().zip(&columns).for_each(|(value, place)| *value = place[lane]);
     }
 }
 

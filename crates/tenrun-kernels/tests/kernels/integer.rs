@@ -239,13 +239,13 @@ proptest! {
 
     /// With AVX2, these have the sizes that are multiplied crosswise.
     #[test]
-    fn words_in_whole_vectors_are_exact(
+    fn words_in_whole_quads_are_exact(
         method in sample::select(&[Method::Words, Method::NarrowWords][..]),
         window in prop_oneof![(0..20_usize).prop_map(Window::of_rows), (1..6_usize).prop_map(|side| three_by_three(1, [2, side], 1))],
-        (groups, vectors, outputs) in (1..3_usize, 3..6_usize, 30..60_usize),
+        (groups, quads, outputs) in (1..3_usize, 14..24_usize, 30..60_usize),
         from in encodings(), to in encodings(),
     ) {
-        Case::new(method, [groups, 16 * vectors, outputs], window, 256.0).check(from, to);
+        Case::new(method, [groups, 4 * quads, outputs], window, 256.0).check(from, to);
     }
 
     #[test]

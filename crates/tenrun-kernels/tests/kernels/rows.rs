@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample;
-use tenrun_kernels::{Normalization, Reduction, reduce, softmax};
+use tenrun_kernels::{Normalization, Reduction, reduce, reduce_squares, softmax};
 
 use crate::support::{cases, check, noise};
 
@@ -50,6 +50,20 @@ proptest! {
         check(&expected, 1e-7 * (shape[1] + 4) as f64, |cpu| {
             let mut output = vec![9.0; expected.len()];
             reduce(cpu, reduction, shape, &input, &mut output);
+            output
+        });
+    }
+
+    #[test]
+    fn sums_of_squares_match(shape in shapes(), (is_mean, centred) in any::<(bool, bool)>()) {
+        let (input, count) = (input_with(0.0, shape, 1.0), shape[0] * shape[2]);
+        let centres = if centred { noise(count, 4) } else { vec![0.0; count] };
+        let divisor = if is_mean { shape[1] as f64 } else { 1.0 };
+        let naive = |(lane, &centre): (Vec<f64>, &f32)| lane.iter().map(|x| (x - f64::from(centre)).powi(2)).sum::<f64>() / divisor;
+        let expected: Vec<_> = lanes(&input, shape).into_iter().zip(&centres).map(naive).collect();
+        check(&expected, 1e-7 * (shape[1] + 4) as f64, |cpu| {
+            let mut output = vec![9.0; count];
+            reduce_squares(cpu, is_mean, shape, &input, centred.then_some(&centres), &mut output);
             output
         });
     }

@@ -23,10 +23,14 @@ use crate::{Cpu, Isa};
 /// A tile has fewer rows than usual, since both blocks of weights stay in registers.
 pub(super) const ROWS: usize = 4;
 
-/// Whether a product of words with so many columns repays the crossings of its rows.
+/// Whether a product of words with so many columns repays the crossings of its rows. What pads a
+/// run may be any number, and would overflow when a weight is added to it.
 pub(super) fn pays(cpu: &Cpu, packing: &Packing, columns: usize) -> bool {
     let len = packing.run_len;
-    cpu.isa() == Isa::Avx2 && len.is_multiple_of(WIDE) && len >= 4 * WIDE && columns > 2 * WIDE
+    cpu.isa() == Isa::Avx2
+        && packing.has_whole_iterations()
+        && len >= 4 * WIDE
+        && columns > 2 * WIDE
 }
 
 pub(super) fn of_quad([a, b, c, d]: [i16; 4]) -> i32 {
@@ -43,14 +47,18 @@ pub(super) fn of_rows(
     crossings: &mut [i32],
 ) {
     dispatch!(cpu, simd => for (crossing, start) in crossings.iter_mut().zip(starts) {
-        let mut sums = i32x8::splat(simd, 0);
+        let (mut sums, mut total) = (i32x8::splat(simd, 0), 0i32);
         for run in runs {
-            for bytes in left[2 * start + run..][..2 * run_len].as_chunks().0 {
+            let (vectors, rest) = left[2 * start + run..][..2 * run_len].as_chunks();
+            for bytes in vectors {
                 let quads = u64x4::from_bytes((*bytes).simd_into(simd));
                 let later: i16x16<_> = (quads >> 32).bitcast();
                 sums += later.pairwise_dot_product(quads.bitcast::<i16x16<_>>());
             }
+            for quad in rest.as_chunks::<8>().0 {
+                total = total.wrapping_add(of_quad(bytemuck::cast(*quad)));
+            }
         }
-        *crossing = sums.to_array().into_iter().fold(0, i32::wrapping_add);
+        *crossing = sums.to_array().into_iter().fold(total, i32::wrapping_add);
     });
 }
