@@ -64,7 +64,7 @@ fn cast_real<S: Real>(source: &Tensor, target: &mut Tensor) -> Result<()> {
     }
     match_real!(target.dtype(), T => {
         fill(target.as_mut_slice::<T>()?, source.as_slice::<S>()?, |from| {
-            if S::DTYPE.is_float() { T::from_f64(from.to_f64()) } else { T::from_i128(from.to_i128()) }
+            if S::DTYPE.is_float() { Real::from_f64(from.to_f64()) } else { T::from_i128(from.to_i128()) }
         })
     }, _ => from_real(source, target))
 }

@@ -1,6 +1,7 @@
 use std::convert::identity;
 use std::fmt::Debug;
 
+use crate::rounding::{odd_f32, odd_f64};
 use crate::storage::{Elements, Storage};
 use crate::{ByteString, Complex32, Complex64, DType, Error, Result, Variant, bf16, f16};
 
@@ -150,7 +151,7 @@ macro_rules! reals {
 }
 
 reals!(f32, f64, i8, i16, i32, i64, u8, u16, u32, u64 => |x| x as f64, x as Self, x as i128, x as Self);
-reals!(f16, bf16 => |x| x.into(), Self::from_f64(x), f32::from(x) as i128, Self::from_f64(x as f64));
+reals!(f16, bf16 => |x| x.into(), Self::from_f32(odd_f32(x)), f32::from(x) as i128, Real::from_f64(odd_f64(x)));
 reals!(bool => |x| x.into(), x != 0.0, x.into(), x != 0);
 
 /// Evaluates `$body` with `$T` naming the Rust type of `$dtype`, or `$other` if that is not [`Real`].

@@ -24,6 +24,7 @@ mod ndarray;
 mod pace;
 mod printable;
 mod quantization;
+mod rounding;
 mod scalar;
 #[cfg(feature = "serde")]
 mod serde;

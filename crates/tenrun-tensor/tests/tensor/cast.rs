@@ -13,6 +13,27 @@ fn casts_behave_like_as() {
 }
 
 #[test]
+fn a_number_beside_a_tie_goes_to_the_nearer_16_bit_float() {
+    // The distance from 1 to the next number of the type.
+    for (dtype, step) in [(DType::BF16, 1.0 / 128.0), (DType::F16, 1.0 / 1024.0)] {
+        let rounded = |x: Tensor| x.cast(dtype).unwrap().cast_to_vec::<f64>().unwrap();
+        let [down, up] = [1.0 + step / 2.0, 1.0 + 3.0 * step / 2.0];
+        let expected = [1.0, 1.0 + step, -1.0 - step, 1.0 + step, 1.0 + 2.0 * step];
+        let doubles = [down, f64::next_up(down), -down.next_up(), f64::next_down(up), up];
+        assert_eq!(rounded(doubles.into()), expected);
+        let [down, up] = [down as f32, up as f32];
+        assert_eq!(
+            rounded([down, down.next_up(), -down.next_up(), up.next_down(), up].into()),
+            expected
+        );
+        assert_eq!(rounded([1e300, -1e-300].into()), [f64::INFINITY, 0.0]);
+    }
+    let tie = (1i64 << 60) + (1 << 52);
+    let rounded = Tensor::from([tie, tie + 1, -tie - 1, 0]).cast(DType::BF16).unwrap();
+    assert_eq!(rounded.cast_to_vec(), Ok(vec![1i64 << 60, 129 << 53, -129 << 53, 0]));
+}
+
+#[test]
 fn complex_numbers_keep_their_real_part() {
     let complex = Tensor::from([Complex32::new(1.5, 2.0)]);
     assert_eq!(complex.cast(DType::F32), Ok(Tensor::from([1.5f32])));
