@@ -101,7 +101,7 @@ fn unchanged(graph: &Rewriter, value: Value, function: Binary, neutral: f32) -> 
     let (found, [x, other]) = as_binary(graph.producer(value)?)?;
     let constant = graph.constant_of(other).filter(|_| found == function)?;
     let fits = match (graph.fact(x).dims()?, &constant.shape()[..]) {
-        (&[_, rows, _], &[count, 1]) => rows == Dim::Known(count),
+        (&[_, rows, _], &[count, 1]) => rows.may_equal(count),
         _ => false,
     };
     let is_neutral =

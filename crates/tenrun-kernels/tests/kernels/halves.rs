@@ -148,7 +148,7 @@ proptest! {
 
 #[test]
 fn large_weights_match_and_are_widened_a_block_at_a_time() {
-    let sizes @ [rows, depth, columns] = [31, 300, 701];
+    let sizes @ [rows, depth, columns] = [31, 300, 1801];
     for format in FORMATS {
         assert!(gemm_scratch_len(&Cpu::serial(), sizes, format) < depth * columns / 4);
         let extras = Extras(true, true, tenrun_kernels::Unary::Gelu);

@@ -61,7 +61,9 @@ proptest! {
         let divisor = if is_mean { shape[1] as f64 } else { 1.0 };
         let naive = |(lane, &centre): (Vec<f64>, &f32)| lane.iter().map(|x| (x - f64::from(centre)).powi(2)).sum::<f64>() / divisor;
         let expected: Vec<_> = lanes(&input, shape).into_iter().zip(&centres).map(naive).collect();
-        check(&expected, 1e-7 * (shape[1] + 4) as f64, |cpu| {
+        // Nothing cancels, so each step rounds a number as large as the sum.
+        let largest = expected.iter().copied().fold(0.0, f64::max);
+        check(&expected, 6e-8 * (shape[1] + 4) as f64 * largest, |cpu| {
             let mut output = vec![9.0; count];
             reduce_squares(cpu, is_mean, shape, &input, centred.then_some(&centres), &mut output);
             output
