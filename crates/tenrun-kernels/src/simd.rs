@@ -54,6 +54,22 @@ pub(crate) fn prefetch(address: *const u8) {
     _ = address;
 }
 
+/// The same pointer, of which the compiler knows nothing. It would otherwise turn a pointer that steps
+/// through a loop into a separate start for each of its uses, which takes a register each.
+#[inline(always)]
+pub(crate) fn opaque<T>(pointer: *const T) -> *const T {
+    #[cfg(target_arch = "x86_64")]
+    let pointer = {
+        let mut same = pointer;
+        // SAFETY: there is no instruction.
+        unsafe {
+            std::arch::asm!("/* {} */", inout(reg) same, options(readonly, nostack, preserves_flags))
+        };
+        same
+    };
+    pointer
+}
+
 /// Compiles `$body` once for each instruction set, and runs the one that `$cpu` uses.
 ///
 /// Only what is inlined into `$body` gets the set's instructions, hence the many `inline(always)`.

@@ -151,21 +151,30 @@ impl OutputLine<'_> {
                 }));
                 let lines = &lines[..self.under.count()];
                 let gap = width.dilation;
-                let phases = start..end.min(start + gap);
-                for place in phases.flat_map(|phase| (phase..end).step_by(PIXELS * gap)) {
-                    let count = (0..PIXELS).take_while(|next| place + next * gap < end).count();
-                    let span = WindowAxis { kernel: (count - 1) * STRIDE + KERNEL, ..width };
-                    let Range { start: first, end: last } = span.taps(place);
-                    // SAFETY: the columns named are inside the input, and `count` outputs exist.
-                    unsafe {
-                        if last - first == COLUMNS {
-                            self.tile::<S, KERNEL, STRIDE, COLUMNS>(simd, lines, place, PIXELS, !0);
-                        } else {
-                            let inside = (1 << last) - (1 << first);
-                            self.tile::<S, KERNEL, STRIDE, COLUMNS>(
-                                simd, lines, place, count, inside,
-                            );
+                let whole_below = width.input.saturating_sub((COLUMNS - 1).saturating_mul(gap));
+                for mut place in start..end.min(start + gap) {
+                    while place < end {
+                        let is_whole = width.position(place, 0) < whole_below
+                            && place + (PIXELS - 1) * gap < end;
+                        // SAFETY: the columns named are inside the input, and `count` outputs exist.
+                        unsafe {
+                            if is_whole {
+                                self.tile::<S, KERNEL, STRIDE, COLUMNS>(
+                                    simd, lines, place, PIXELS, !0,
+                                );
+                            } else {
+                                let count =
+                                    (0..PIXELS).take_while(|next| place + next * gap < end).count();
+                                let span =
+                                    WindowAxis { kernel: (count - 1) * STRIDE + KERNEL, ..width };
+                                let Range { start: first, end: last } = span.taps(place);
+                                let inside = (1 << last) - (1 << first);
+                                self.tile::<S, KERNEL, STRIDE, COLUMNS>(
+                                    simd, lines, place, count, inside,
+                                );
+                            }
                         }
+                        place += PIXELS * gap;
                     }
                 }
             },
@@ -199,7 +208,7 @@ impl OutputLine<'_> {
                     }
                     let pixels = line.wrapping_add(first).wrapping_add(channel);
                     unrolled::<COLUMNS>(inlined!(|column: usize| if inside & 1 << column != 0 {
-                        let values = simd.load(pixels.wrapping_add(column * step));
+                        let values = simd.in_order(simd.load(pixels.wrapping_add(column * step)));
                         for (output, [sum]) in sums.iter_mut().enumerate() {
                             if let Some(&factors) = taps.get(column.wrapping_sub(output * STRIDE)) {
                                 *sum = simd.mul_add(values, factors, *sum);

@@ -13,7 +13,7 @@ use std::array;
 use super::weights::{Layout, Weights};
 use crate::epilogue::Sink;
 use crate::registers::{BF16, F16, F32, Registers, Stored, Widen, dispatch_widest};
-use crate::simd::{CACHE_LINE, MAX_LANES, array_of, inlined, prefetch};
+use crate::simd::{CACHE_LINE, MAX_LANES, array_of, inlined, opaque, prefetch, unrolled};
 use crate::{Cpu, FloatFormat, Isa};
 
 /// V8 does all the loads of an iteration first, and has fifteen registers for those and the sums. Small
@@ -249,6 +249,12 @@ impl Strip<'_> {
             let first = column + (vector / 2).min(last) * panel_width;
             start.wrapping_add(first * column_step + vector % 2 * S::LANES)
         });
+        if const { ROWS == TALL_ROWS } {
+            // SAFETY: only tall strips get such tiles, and the panel is as deep as the rows.
+            return unsafe {
+                self.accumulate_tall::<S, T, ROWS, VECTORS>(simd, sums, row, panels[0])
+            };
+        }
         let left: [_; ROWS] = array::from_fn(|at| self.left[at]);
         let (mut upcoming, mut depth) = (self.upcoming, 0);
         // An iteration of the largest tile has time for more.
@@ -272,9 +278,6 @@ impl Strip<'_> {
                     let value = simd.splat(*left[row].add(at));
                     for (sum, panel) in sums.iter_mut().zip(panels) {
                         *sum = simd.mul_add(value, T::load(simd, panel.add(depth)), *sum);
-                        if ROWS == TALL_ROWS {
-                            *sum = simd.in_order(*sum);
-                        }
                     }
                 }
             }
@@ -298,6 +301,48 @@ impl Strip<'_> {
             while at < end {
                 step(at);
                 at += 1;
+            }
+        }
+        self.upcoming = upcoming;
+        sums
+    }
+
+    /// [`accumulate`](Self::accumulate) for one vector of a tall strip. x86 has no register for each
+    /// of so many rows, but they are evenly spaced, so one pointer reaches three.
+    #[inline(always)]
+    unsafe fn accumulate_tall<S: Widen, T: Stored, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        mut sums: [[S::Vector; VECTORS]; ROWS],
+        top: usize,
+        mut panel: *const T::Bits,
+    ) -> [[S::Vector; VECTORS]; ROWS] {
+        const REACH: usize = 3;
+        let (row_step, depth_step) = (self.row_step, self.weights.depth_step);
+        let (mut upcoming, upcoming_step) = (self.upcoming, self.upcoming_step.min(2 * CACHE_LINE));
+        for &run in self.runs {
+            let mut starts: [_; TALL_ROWS / REACH] =
+                array::from_fn(|at| self.left[0].wrapping_add(run + (top + REACH * at) * row_step));
+            // SAFETY: the steps together cover one run of each row, and as much of the panel.
+            let mut steps = inlined!(|count: usize| unsafe {
+                for offset in 0..count {
+                    let weights = T::load(simd, panel);
+                    unrolled::<ROWS>(inlined!(|row: usize| {
+                        let value =
+                            simd.splat(*starts[row / REACH].add(row % REACH * row_step + offset));
+                        sums[row][0] = simd.mul_add(value, weights, sums[row][0]);
+                    }));
+                    panel = opaque(panel.wrapping_add(depth_step));
+                }
+                starts = starts.map(|start| opaque(start.wrapping_add(count)));
+            });
+            for _ in 0..self.run_len / UNROLL {
+                (0..2).for_each(|line| prefetch(upcoming.wrapping_add(line * CACHE_LINE)));
+                upcoming = upcoming.wrapping_add(upcoming_step);
+                steps(UNROLL);
+            }
+            for _ in 0..self.run_len % UNROLL {
+                steps(1);
             }
         }
         self.upcoming = upcoming;

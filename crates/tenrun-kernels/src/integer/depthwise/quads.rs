@@ -1,9 +1,10 @@
 //! The depthwise kernel for 3×3 weights that fit an `i8`, on CPUs with VNNI.
 //!
 //! The three bytes of a column of the window are interleaved into a quad for each channel, so one
-//! instruction multiplies and adds a whole column. As the window slides along a line, two of its
-//! three columns stay in registers, and so do the weights.
+//! instruction multiplies and adds a whole column. Each column is read once, and added to the
+//! sums of all the windows that hold it. Those stay in registers, and so do the weights.
 
+use std::hint::select_unpredictable;
 use std::{array, slice};
 
 use fearless_simd::i16x32;
@@ -11,7 +12,7 @@ use fearless_simd::prelude::*;
 
 use super::piece::Piece;
 use super::weights::QUAD_TAPS;
-use crate::integer::lanes::{BLOCK_BYTES, Integers};
+use crate::integer::lanes::{BLOCK_BYTES, Integers, Sums};
 use crate::integer::panel::{MAX_PANELS, TILE_ROWS};
 use crate::simd::inlined;
 use crate::wide::WIDE;
@@ -54,7 +55,12 @@ unsafe fn slide<S: Integers, const PANELS: usize>(simd: S, piece: &Piece<'_>) {
             *weights = i16x32::from_bytes(block.simd_into(simd));
         }
     }
-    let outside = simd.stack::<PANELS>([padding.simd_into(simd); 3], flip);
+    let add = inlined!(|mut sums: [Sums<S>; PANELS], levels: [i16x32<S>; PANELS], tap: usize| {
+        for panel in 0..PANELS {
+            sums[panel] = simd.add_quads(sums[panel], levels[panel], weights[panel][tap]);
+        }
+        sums
+    });
     for y in piece.lines.clone() {
         // A line of padding is one pixel that repeats.
         let lines: [_; 3] =
@@ -62,33 +68,40 @@ unsafe fn slide<S: Integers, const PANELS: usize>(simd: S, piece: &Piece<'_>) {
                 line if line.len == 0 => (padding.as_ptr(), 0),
                 line => (line.bytes.as_ptr(), piece.stride),
             }));
+        // A branch here would have the compiler shuffle all the registers for each pixel.
         let column = inlined!(|x: usize| {
-            if x >= width.input {
-                return outside;
-            }
-            // SAFETY: each pixel of a line has the piece's channels.
-            let read = inlined!(|(start, step): (*const u8, usize)| unsafe {
-                simd.read_block(slice::from_raw_parts(start.add(x * step), count))
+            let read = inlined!(|(start, step): (*const u8, usize)| {
+                let inside = start.wrapping_add(x.wrapping_mul(step));
+                let pixel = select_unpredictable(x < width.input, inside, padding.as_ptr());
+                // SAFETY: each pixel of a line has the piece's channels, and so has the padding.
+                simd.read_block(unsafe { slice::from_raw_parts(pixel, count) })
             });
-            simd.stack([read(lines[0]), read(lines[1]), read(lines[2])], flip)
+            simd.stack::<PANELS>([read(lines[0]), read(lines[1]), read(lines[2])], flip)
         });
-        let (mut left, mut middle) = (column(width.position(0, 0)), column(width.position(0, 1)));
-        let (mut x, first) = (width.position(0, 2), piece.first_pixel(y));
-        for pixel in first..first + width.output {
-            let (right, mut sums) = (column(x), starts);
-            for panel in 0..PANELS {
-                for (levels, weights) in [left, middle, right].iter().zip(weights[panel]) {
-                    sums[panel] = simd.add_quads(sums[panel], levels[panel], weights);
-                }
+        let (pixels, mut x) = (piece.first_pixel(y).., width.position(0, 0));
+        let mut next = inlined!(|| {
+            x = x.wrapping_add(1);
+            column(x.wrapping_sub(1))
+        });
+        // The sums of the windows that have had one column, and two.
+        let mut begun = add(starts, next(), 0);
+        if width.stride == 1 {
+            let middle = next();
+            let mut advanced = add(begun, middle, 1);
+            begun = add(starts, middle, 0);
+            for pixel in pixels.take(width.output) {
+                let levels = next();
+                // SAFETY: the pixel is in a line of the piece, which is this thread's.
+                unsafe { output.put(pixel, 1, [add(advanced, levels, 2)]) };
+                (advanced, begun) = (add(begun, levels, 1), add(starts, levels, 0));
             }
-            // SAFETY: the pixel is in a line of the piece, which is this thread's.
-            unsafe { output.put(pixel, 1, [sums]) };
-            (left, middle) = if width.stride == 1 {
-                (middle, right)
-            } else {
-                (right, column(x.wrapping_add(1)))
-            };
-            x = x.wrapping_add(width.stride);
+        } else {
+            for pixel in pixels.take(width.output) {
+                let (advanced, right) = (add(begun, next(), 1), next());
+                // SAFETY: the pixel is in a line of the piece, which is this thread's.
+                unsafe { output.put(pixel, 1, [add(advanced, right, 2)]) };
+                begun = add(starts, right, 0);
+            }
         }
     }
 }

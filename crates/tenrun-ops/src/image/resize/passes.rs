@@ -81,6 +81,7 @@ impl Pass<'_> {
         match width {
             1 => return self.blend_pixels::<T, D, 1>(x, output, finish),
             3 => return self.blend_pixels::<T, D, 3>(x, output, finish),
+            8 => return self.blend_pixels::<T, D, 8>(x, output, finish),
             _ => {}
         }
         if taps == 2 {
@@ -112,7 +113,7 @@ impl Pass<'_> {
         });
     }
 
-    /// Rows of one value or one colour are too short for a loop of unknown length.
+    /// Rows of a few values are too short for a loop of unknown length.
     fn blend_pixels<T: Number, D: Send, const N: usize>(
         &self,
         x: &[T],
