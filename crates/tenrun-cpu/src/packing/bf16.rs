@@ -66,7 +66,7 @@ impl OnUnit {
         let depth = weights.iter().product::<usize>() / filter.outputs.max(1);
         let is_winograd = |it| conv::layout(it, x, weights).method != ConvMethod::Direct;
         let is_faster = match &self.product {
-            Product::Conv(conv) => self.unit.beats_winograd() || !is_winograd(conv),
+            Product::Conv(conv) => self.unit.beats_winograd(filter) || !is_winograd(conv),
             Product::Dense(_) => true,
         };
         filter.groups == 1 && depth >= LEAST_DEPTH && filter.outputs >= LEAST_COLUMNS && is_faster

@@ -12,7 +12,7 @@ mod units;
 use std::ops::Range;
 
 pub use units::Bf16Unit;
-use units::{SIDE, Sums};
+use units::{SIDE, Sums, Upcoming};
 
 use crate::caches::l2_len;
 use crate::cpu::share;
@@ -149,10 +149,12 @@ impl Bf16Convolution {
         for strip in strips {
             let (first, weights) = (strip * SIDE, &packed[strip * strip_len..][..strip_len]);
             let columns = SIDE.min(self.filter.outputs - first);
+            let upcoming = &mut Upcoming::after(weights, rows.len());
             for (top, left) in rows.clone().step_by(SIDE).zip(gathered.chunks_exact(SIDE * stride))
             {
                 let (count, sink) = (SIDE.min(rows.end - top), sink.at(top, first));
-                unit.multiply(left, count, weights, sums);
+                sink.prefetch([0, 0], [count, columns]);
+                unit.multiply(left, count, weights, upcoming, sums);
                 // SAFETY: the tile's outputs are among the caller's.
                 unsafe {
                     dispatch_widest!(cpu, simd => store(simd, &sums.0[..count], columns, &sink));

@@ -3,11 +3,15 @@
 #![cfg_attr(not(target_arch = "x86_64"), allow(unused))]
 
 use super::PANEL;
+use crate::Filter;
 use crate::isa::Extension;
 use crate::matrix_unit::{MatrixUnit, instruction};
+use crate::simd::{CACHE_LINE, prefetch};
 
 /// The rows and the columns of a tile, and the depth that the matrix unit takes at once.
 pub(super) const SIDE: usize = 32;
+/// The rows that vectors take at once, which is sixteen sums in flight.
+const GROUP_ROWS: usize = 8;
 
 #[derive(Clone)]
 #[repr(align(64))]
@@ -42,9 +46,10 @@ impl Bf16Unit {
             .filter_map(|(extension, kind)| extension.is_available().then_some(Self(kind)))
     }
 
-    /// Whether it is faster than Winograd's method is in `f32`.
-    pub fn beats_winograd(self) -> bool {
-        self.0 != Kind::Vectors
+    /// Whether it is faster than Winograd's method is in `f32`. That method's larger weights slow it
+    /// down once they come from memory.
+    pub fn beats_winograd(self, filter: &Filter) -> bool {
+        self.0 != Kind::Vectors || filter.inputs.saturating_mul(filter.outputs) >= 1 << 16
     }
 
     /// A thread may hold one at a time.
@@ -52,6 +57,22 @@ impl Bf16Unit {
         // SAFETY: that kind is made only where the CPU has the unit, and pieces of work do not nest.
         let _matrix = (self.0 == Kind::Matrix).then(|| unsafe { MatrixUnit::hold() });
         Held { kind: self.0, _matrix }
+    }
+}
+
+/// The weights that come next, which are fetched while others are multiplied.
+#[derive(Clone, Copy)]
+pub(super) struct Upcoming {
+    next: *const u8,
+    /// The bytes to move on for each pair of depth in a group of rows.
+    step: usize,
+}
+
+impl Upcoming {
+    /// What follows `weights`, at a pace that fetches as much while `rows` rows pass them.
+    pub(super) fn after(weights: &[u16], rows: usize) -> Self {
+        let step = (2 * CACHE_LINE).div_ceil(rows.div_ceil(GROUP_ROWS).max(1));
+        Self { next: weights.as_ptr_range().end.cast(), step }
     }
 }
 
@@ -63,7 +84,14 @@ pub(super) struct Held {
 impl Held {
     /// Finds the sums of at least the first `rows` rows. `left` is a whole tile's rows, and `weights`
     /// its two panels.
-    pub(super) fn multiply(&self, left: &[u16], rows: usize, weights: &[u16], sums: &mut Sums) {
+    pub(super) fn multiply(
+        &self,
+        left: &[u16],
+        rows: usize,
+        weights: &[u16],
+        upcoming: &mut Upcoming,
+        sums: &mut Sums,
+    ) {
         let (stride, depth) = (left.len() / SIDE, weights.len() / SIDE);
         assert!(depth.is_multiple_of(SIDE) && depth <= stride && rows <= SIDE);
         let tile =
@@ -71,7 +99,7 @@ impl Held {
         match self.kind {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the CPU has the instructions, and the sizes were checked.
-            Kind::Vectors => unsafe { tile.on_vectors(sums) },
+            Kind::Vectors => unsafe { tile.on_vectors(upcoming, sums) },
             // SAFETY: the thread holds the unit, and the sizes were checked.
             Kind::Matrix => unsafe { tile.on_matrix_unit(sums) },
             _ => tile.emulated(sums),
@@ -99,44 +127,60 @@ impl Tile<'_> {
         }
     }
 
-    /// Eight rows at a time, which is sixteen sums in flight.
-    ///
     /// # Safety
     /// The CPU must have AVX-512's `bfloat16` products.
     #[cfg(target_arch = "x86_64")]
+    unsafe fn on_vectors(&self, upcoming: &mut Upcoming, sums: &mut Sums) {
+        for top in (0..self.rows).step_by(GROUP_ROWS) {
+            // SAFETY: the CPU has the instructions, and a tile is whole groups of rows.
+            unsafe {
+                match self.rows - top {
+                    ..=2 => self.rows_on_vectors::<2>(top, upcoming, sums),
+                    3..=5 => self.rows_on_vectors::<5>(top, upcoming, sums),
+                    _ => self.rows_on_vectors::<GROUP_ROWS>(top, upcoming, sums),
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The tile must have `ROWS` rows from `top` on.
+    #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx512f,avx512bf16")]
-    unsafe fn on_vectors(&self, sums: &mut Sums) {
+    unsafe fn rows_on_vectors<const ROWS: usize>(
+        &self,
+        top: usize,
+        upcoming: &mut Upcoming,
+        sums: &mut Sums,
+    ) {
         use std::arch::x86_64::*;
         use std::mem::transmute;
 
-        const ROWS: usize = 8;
-        for (left, sums) in self
-            .left
-            .chunks(ROWS * self.stride)
-            .zip(sums.0.as_chunks_mut::<ROWS>().0)
-            .take(self.rows.div_ceil(ROWS))
-        {
-            let mut totals = [[_mm512_setzero_ps(); 2]; ROWS];
-            for at in (0..self.depth).step_by(2) {
-                // SAFETY: each row has a pair of values at this depth, and each panel a vector.
-                unsafe {
-                    let [low, high] = self.panels;
-                    let low = low.as_ptr().add(at * PANEL).cast::<__m512bh>().read_unaligned();
-                    let high = high.as_ptr().add(at * PANEL).cast::<__m512bh>().read_unaligned();
-                    for (row, totals) in totals.iter_mut().enumerate() {
-                        let pair = left.as_ptr().add(row * self.stride + at).cast::<i32>();
-                        let pair = transmute::<__m512i, __m512bh>(_mm512_set1_epi32(
-                            pair.read_unaligned(),
-                        ));
-                        *totals = [
-                            _mm512_dpbf16_ps(totals[0], pair, low),
-                            _mm512_dpbf16_ps(totals[1], pair, high),
-                        ];
-                    }
+        let (left, Upcoming { mut next, step }) = (&self.left[top * self.stride..], *upcoming);
+        let mut totals = [[_mm512_setzero_ps(); 2]; ROWS];
+        for at in (0..self.depth).step_by(2) {
+            (0..2).for_each(|line| prefetch(next.wrapping_add(line * CACHE_LINE)));
+            next = next.wrapping_add(step);
+            // SAFETY: each row has a pair of values at this depth, and each panel a vector.
+            unsafe {
+                let [low, high] = self.panels;
+                let low = low.as_ptr().add(at * PANEL).cast::<__m512bh>().read_unaligned();
+                let high = high.as_ptr().add(at * PANEL).cast::<__m512bh>().read_unaligned();
+                for (row, totals) in totals.iter_mut().enumerate() {
+                    let pair = left.as_ptr().add(row * self.stride + at).cast::<i32>();
+                    let pair =
+                        transmute::<__m512i, __m512bh>(_mm512_set1_epi32(pair.read_unaligned()));
+                    *totals = [
+                        _mm512_dpbf16_ps(totals[0], pair, low),
+                        _mm512_dpbf16_ps(totals[1], pair, high),
+                    ];
                 }
             }
-            // SAFETY: both are 256 floats, row by row.
-            *sums = unsafe { transmute::<[[__m512; 2]; ROWS], [[f32; SIDE]; ROWS]>(totals) };
+        }
+        upcoming.next = next;
+        for (sums, totals) in sums.0[top..].iter_mut().zip(totals) {
+            // SAFETY: both are 32 floats.
+            *sums = unsafe { transmute::<[__m512; 2], [f32; SIDE]>(totals) };
         }
     }
 
