@@ -40,16 +40,20 @@ pub fn squared_distances(
                 array_of(|next: usize| &others[(first + next).min(count - 1) * width..][..width]);
             for row in top..rows.min(top + BAND) {
                 let distances = measure(simd, &points[row * width..][..width], group);
-                let columns = first..count.min(first + GROUP);
+                let place = row * count + first..row * count + count.min(first + GROUP);
                 // SAFETY: each group of each row is in one range.
-                let target = unsafe { output.part(row * count + columns.start..row * count + columns.end) };
-                match target.first_chunk_mut() {
-                    Some(whole) => *whole = distances,
-                    None => target.copy_from_slice(&distances[..columns.len()]),
-                }
+                unsafe { store(distances, output.part(place)) };
             }
         });
     });
+}
+
+#[inline(always)]
+fn store(distances: [f32; GROUP], target: &mut [f32]) {
+    match target.first_chunk_mut() {
+        Some(whole) => *whole = distances,
+        None => target.copy_from_slice(&distances[..target.len()]),
+    }
 }
 
 #[inline(always)]

@@ -126,7 +126,7 @@ pub fn look_up(cpu: &Cpu, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
     cpu.for_each_chunk(output, UNIT, 2 * UNIT, |first, output| {
         let (input, rest) = input[first * UNIT..][..output.len()].as_chunks::<BLOCK_BYTES>();
         let (blocks, few) = output.as_chunks_mut::<BLOCK_BYTES>();
-        dispatch!(cpu, fearless_simd::Avx2 as Avx512 | Amx, simd => for (block, bytes) in blocks.iter_mut().zip(input) {
+        dispatch!(cpu, simd => for (block, bytes) in blocks.iter_mut().zip(input) {
             *block = simd.look_up(table, bytes);
         });
         few.iter_mut().zip(rest).for_each(|(result, &byte)| *result = table[usize::from(byte)]);

@@ -385,3 +385,16 @@ fn halves_go_to_even_and_nan_to_the_lowest_level() {
         integer::quantize(cpu, &[1.0, 3.0, -1.0, -3.0, f32::NAN], encoding, output);
     });
 }
+
+#[test]
+fn every_byte_finds_its_entry() {
+    let entry = |byte: u8| byte.wrapping_mul(167).wrapping_add(13);
+    let table = std::array::from_fn(|byte| entry(byte as u8));
+    let input = Vec::from_iter((0..1000).map(|at| (at * 7) as u8));
+    let expected = Vec::from_iter(input.iter().map(|&byte| f64::from(entry(byte))));
+    check(&expected, 0.0, |cpu| {
+        let mut output = vec![0; input.len()];
+        integer::look_up(cpu, &table, &input, &mut output);
+        output.into_iter().map(f32::from).collect()
+    });
+}

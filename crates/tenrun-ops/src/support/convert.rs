@@ -28,12 +28,30 @@ pub fn convert(cpu: &Cpu, input: &Tensor, output: &mut Tensor) -> Result<()> {
             let (input, output) = (input.as_slice()?, output.as_mut_slice()?);
             map_elements(cpu, 1, input, output, tenrun_kernels::truncate);
         }
+        (DType::F32, DType::I64) => {
+            let input = input.as_slice()?;
+            for_each_part(cpu, 1, output.as_mut_slice()?, &|first, part| {
+                vectorized!(cpu, truncate_to_i64(&input[first..][..part.len()], part));
+            });
+        }
         (DType::Bool, _) => convert_numbers(cpu, input, input.as_bytes()?, output)?,
         (dtype, _) => match_types!(dtype, [f32, f64, i32, i64, i8, u8],
             X => convert_numbers::<X>(cpu, input, input.as_slice()?, output)?,
             _ => input.cast_into(output)?),
     }
     Ok(())
+}
+
+/// AVX2 converts only to 32 bits, which nearly all numbers fit.
+#[inline(always)]
+fn truncate_to_i64(input: &[f32], output: &mut [i64]) {
+    let mut all_fit = true;
+    for (y, &x) in output.iter_mut().zip(input) {
+        (*y, all_fit) = (tenrun_kernels::truncate(x).into(), all_fit & (x.abs() < 2e9));
+    }
+    if !all_fit {
+        output.iter_mut().zip(input).for_each(|(y, &x)| *y = x as i64);
+    }
 }
 
 fn convert_numbers<X: Real>(
@@ -49,4 +67,18 @@ fn convert_numbers<X: Real>(
         });
     }, _ => input.cast_into(output)?);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_become_wide_integers_as_with_as() {
+        for wild in [0.5f32, -3e9, 2_147_483_648.0, 1e30, f32::NAN, f32::NEG_INFINITY] {
+            let mut output = [0; 3];
+            truncate_to_i64(&[-1.9, wild, 7.9], &mut output);
+            assert_eq!(output, [-1, wild as i64, 7]);
+        }
+    }
 }

@@ -57,6 +57,20 @@ impl Integers for Avx512 {
         }
     }
 
+    /// A permutation looks up among 128 entries, and the top bit chooses between two.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: &[u8; BLOCK_BYTES]) -> [u8; BLOCK_BYTES] {
+        let quarter = inlined!(|at: usize| self.read_block(&table[at * BLOCK_BYTES..]).into());
+        let indices = self.read_block(bytes).into();
+        // SAFETY: the token proves AVX-512 with VBMI.
+        let found: u8x64<Self> = unsafe {
+            let low = _mm512_permutex2var_epi8(quarter(0), indices, quarter(1));
+            let high = _mm512_permutex2var_epi8(quarter(2), indices, quarter(3));
+            _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), low, high).simd_into(self)
+        };
+        found.to_array()
+    }
+
     #[inline(always)]
     fn read_block(self, source: &[u8]) -> u8x64<Self> {
         // SAFETY: the token proves AVX-512 and BMI2, and masked lanes are not read.
