@@ -7,8 +7,9 @@ mod passes;
 mod precision;
 
 pub use operators::{
-    Append, BlockedSiblings, LookUp, QuantizedBinary, QuantizedPool, QuantizedResidual,
-    SeparableConv, Sibling, SumOfLevels, SumOfSquares, Summation, TiedGather,
+    Append, BlockedSiblings, Chainable, ChainedConv, ConvChain, LookUp, QuantizedBinary,
+    QuantizedPool, QuantizedResidual, SeparableConv, Sibling, SumOfLevels, SumOfSquares, Summation,
+    TiedGather,
 };
 pub use precision::Precision;
 use tenrun_graph::Result;
@@ -37,20 +38,24 @@ impl Backend for CpuBackend {
     }
 
     fn passes(&self, stage: Stage) -> &[(&'static str, Pass)] {
+        const LAST: &[(&str, Pass)] = &[
+            ("fuse integer epilogues", passes::quantized::fuse),
+            ("fuse quantized residuals", passes::quantized::fuse_residuals),
+            ("join separable convolutions", passes::separable::join),
+            ("join sibling products", passes::siblings::join),
+            ("join squares to their sums", passes::sums::join_squares),
+            ("read float16 caches as they are", tenrun_optimize::keep_caches_narrow),
+            ("share tied embeddings", passes::tied_embeddings::share),
+            ("chain convolutions", passes::conv_chains::join),
+        ];
         match stage {
             Stage::BeforeFolding => &[
                 ("grow caches in place", passes::caches::grow_in_place),
                 ("form integer operators", passes::quantized::form),
             ],
-            Stage::AfterFusion => &[
-                ("fuse integer epilogues", passes::quantized::fuse),
-                ("fuse quantized residuals", passes::quantized::fuse_residuals),
-                ("join separable convolutions", passes::separable::join),
-                ("join sibling products", passes::siblings::join),
-                ("join squares to their sums", passes::sums::join_squares),
-                ("read float16 caches as they are", tenrun_optimize::keep_caches_narrow),
-                ("share tied embeddings", passes::tied_embeddings::share),
-            ],
+            // A chain would keep its layers from the `bfloat16` unit.
+            Stage::AfterFusion if self.precision == Precision::Bf16 => &LAST[..LAST.len() - 1],
+            Stage::AfterFusion => LAST,
         }
     }
 

@@ -15,6 +15,7 @@
 //! | how work is shared among threads | `cpu.rs` |
 //! | the matrix product, which most other kernels build on | `gemm/` |
 //! | convolution and pooling | `window.rs`, then `conv/` and `pooling.rs` |
+//! | several convolutions, a band at a time | `depth_first.rs`, and `conv/separable/` |
 //! | 8-bit and 16-bit tensors | [`integer`] |
 //! | weights of 2 to 8 bits, with a scale for each block | `blocked/` |
 //! | products of `bfloat16`, for the faster mode | `bf16/` |
@@ -47,6 +48,7 @@ mod chain;
 mod conv;
 mod copy;
 mod cpu;
+mod depth_first;
 mod distances;
 mod epilogue;
 mod format;
@@ -80,6 +82,7 @@ pub use conv::{
 };
 pub use copy::strided_copy;
 pub use cpu::Cpu;
+pub use depth_first::{Band, DepthFirst, LayerShape};
 pub use distances::squared_distances;
 pub use epilogue::Epilogue;
 pub use format::{FloatFormat, FloatSlice};

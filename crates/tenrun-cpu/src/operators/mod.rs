@@ -2,6 +2,8 @@
 
 mod append;
 mod bytewise;
+mod chained_conv;
+mod conv_chain;
 mod residual;
 mod separable;
 mod siblings;
@@ -10,6 +12,8 @@ mod tied_gather;
 
 pub use append::Append;
 pub use bytewise::{LookUp, QuantizedBinary, QuantizedPool};
+pub use chained_conv::{Chainable, ChainedConv};
+pub use conv_chain::ConvChain;
 pub use residual::QuantizedResidual;
 pub use separable::SeparableConv;
 pub use siblings::{BlockedSiblings, Sibling};

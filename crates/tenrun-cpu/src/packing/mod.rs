@@ -26,7 +26,7 @@ use tenrun_tensor::Tensor;
 
 #[cfg(target_os = "linux")]
 use self::huge_pages::gathered;
-use crate::operators::{BlockedSiblings, QuantizedResidual, SeparableConv, TiedGather};
+use crate::operators::{BlockedSiblings, ConvChain, QuantizedResidual, SeparableConv, TiedGather};
 
 /// An operator whose kernel takes some of its inputs packed.
 pub trait Weighted: Operator + Clone {
@@ -69,6 +69,7 @@ pub fn bind(node: &Node, values: &Values, store: &WeightStore) -> Result<Option<
         bind_as::<BlockedMatMul>,
         bind_as::<BlockedSiblings>,
         bind_as::<Conv>,
+        bind_as::<ConvChain>,
         bind_as::<ConvTranspose>,
         bind_as::<IntegerConv>,
         bind_as::<IntegerMatMul>,

@@ -6,6 +6,7 @@ mod binary;
 mod blocked;
 mod conv;
 mod copy;
+mod depth_first;
 mod gemm;
 #[cfg(target_os = "linux")]
 mod guard_pages;

@@ -75,7 +75,9 @@ impl Conv {
             self.activation,
             output,
             context,
-            &|epilogue, product, context| weights.convolve(&window, x, epilogue, product, context),
+            &|epilogue, product, context| {
+                weights.convolve(&window, x.as_slice()?, epilogue, product, context)
+            },
         )
     }
 

@@ -110,7 +110,13 @@ impl ConvTranspose {
                 } else {
                     let mut shares = context.allocate(DType::F32, &shares_shape)?;
                     let plain = Epilogue::default();
-                    weights.convolve(&pointwise, x, &plain, shares.as_mut_slice()?, context)?;
+                    weights.convolve(
+                        &pointwise,
+                        x.as_slice()?,
+                        &plain,
+                        shares.as_mut_slice()?,
+                        context,
+                    )?;
                     let (cpu, groups) = (&context.cpu(), self.groups);
                     tenrun_kernels::overlap_add(
                         cpu,

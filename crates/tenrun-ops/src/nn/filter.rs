@@ -22,15 +22,16 @@ impl PackedFilter {
         Ok(Self { shape: weights.shape().clone(), layout, packed })
     }
 
-    pub(super) fn convolve(
+    /// Applies the weights to the pixels under `window`.
+    pub fn convolve(
         &self,
         window: &Window,
-        x: &Tensor,
+        input: &[f32],
         epilogue: &Epilogue,
         output: &mut [f32],
         context: &mut Context,
     ) -> Result<()> {
-        let (input, packed) = (x.as_slice()?, float_slice(&self.packed)?);
+        let packed = float_slice(&self.packed)?;
         let room = self.layout.scratch_len(&context.cpu(), window, packed.format());
         context.with_scratch(room, |cpu, scratch| {
             self.layout.run(cpu, window, input, packed, epilogue, scratch, output);

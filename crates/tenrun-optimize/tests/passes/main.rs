@@ -5,6 +5,7 @@ mod attention_operator;
 mod blocked;
 mod caches;
 mod chains;
+mod conv_chains;
 mod fusion;
 mod half_precision;
 mod harness;

@@ -7,22 +7,22 @@ use crate::harness::{noise, optimized, optimized_within, weights};
 const IMAGE: &[usize] = &[2, 5, 6, 8];
 
 /// A scale, a zero point and its type.
-type Levels = (f32, i32, DType);
-const INPUT: Levels = (0.008, -3, DType::I8);
-const UNSIGNED: Levels = (0.011, 120, DType::U8);
-const OUTPUT: Levels = (0.023, 17, DType::I8);
+pub type Levels = (f32, i32, DType);
+pub const INPUT: Levels = (0.008, -3, DType::I8);
+pub const UNSIGNED: Levels = (0.011, 120, DType::U8);
+pub const OUTPUT: Levels = (0.023, 17, DType::I8);
 
 fn parameters(builder: &Builder, (scale, zero_point, dtype): Levels) -> Result<[Value; 2]> {
     Ok([builder.scalar(DType::F32, scale)?, builder.scalar(dtype, zero_point)?])
 }
 
-fn quantize(builder: &Builder, x: Value, levels: Levels) -> Result<Value> {
+pub fn quantize(builder: &Builder, x: Value, levels: Levels) -> Result<Value> {
     let [scale, zero_point] = parameters(builder, levels)?;
     builder.apply(Quantize::default(), &[x, scale, zero_point])
 }
 
 /// `x`, quantized and dequantized.
-fn rounded(builder: &Builder, x: Value, levels: Levels) -> Result<Value> {
+pub fn rounded(builder: &Builder, x: Value, levels: Levels) -> Result<Value> {
     let [scale, zero_point] = parameters(builder, levels)?;
     builder.apply(Dequantize::default(), &[quantize(builder, x, levels)?, scale, zero_point])
 }
@@ -33,7 +33,7 @@ fn bytes(builder: &Builder, shape: &[usize]) -> Result<Value> {
 }
 
 /// Weights with a scale and a zero point for each index of `axis`.
-fn quantized_weights(builder: &Builder, shape: &[usize], axis: usize) -> Result<Value> {
+pub fn quantized_weights(builder: &Builder, shape: &[usize], axis: usize) -> Result<Value> {
     let scales = builder.constant(Tensor::from_fn([shape[axis]], |at| 1e-3 + at as f32 * 1e-4)?);
     let zero_points = builder.constant(Tensor::from_fn([shape[axis]], |at| (at % 3) as i8)?);
     let dequantize = Dequantize { granularity: Granularity::along(axis as i64) };

@@ -13,6 +13,7 @@ use super::enlarge::ELEMENTS;
 
 /// These hand whole tensors on, to their outputs or to other operators, and touch no element.
 pub const WITHOUT_LOOPS: &[&str] = &[
+    "ConvChain",
     "ListEdit",
     "ListGet",
     "OptionalGet",
