@@ -31,6 +31,10 @@ pub fn squared_distances(
             && points.len() == volume(&[output.len() / count, width])
     );
     let (rows, output) = (output.len() / count, SharedSlice::new(output));
+    let places = |row: usize, first: usize| {
+        // SAFETY: each group of each row is in one range, and is asked for once.
+        unsafe { output.part(row * count + first..row * count + count.min(first + GROUP)) }
+    };
     // A group stays in the cache while a band of points passes it.
     let bands = rows.div_ceil(BAND);
     cpu.for_each_range(bands * groups, 2 * rows.min(BAND) * (width + 16), &|range| {
@@ -40,9 +44,7 @@ pub fn squared_distances(
                 array_of(|next: usize| &others[(first + next).min(count - 1) * width..][..width]);
             for row in top..rows.min(top + BAND) {
                 let distances = measure(simd, &points[row * width..][..width], group);
-                let place = row * count + first..row * count + count.min(first + GROUP);
-                // SAFETY: each group of each row is in one range.
-                unsafe { store(distances, output.part(place)) };
+                store(distances, places(row, first));
             }
         });
     });
