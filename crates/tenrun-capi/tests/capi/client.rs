@@ -49,14 +49,24 @@ unsafe impl Sync for Session {}
 
 impl Session {
     pub fn open(name: &str, signature: &CStr) -> Result<Self, (i32, String)> {
+        let key = c"tenrun.signature".as_ptr();
+        Self::configured(
+            name,
+            |options| ort!(AddSessionConfigEntry(options, key, signature.as_ptr()) -> Handle),
+        )
+    }
+
+    /// `configure` takes the session's options, and gives a status.
+    pub fn configured(
+        name: &str,
+        configure: impl FnOnce(Handle) -> Handle,
+    ) -> Result<Self, (i32, String)> {
         let [mut environment, mut options, mut session, mut memory]: [Handle; 4] = [null_mut(); 4];
         let bytes = std::fs::read(fixture(name)).unwrap();
         outcome(ort!(CreateEnv(2, c"test".as_ptr(), &raw mut environment) -> Handle))?;
         outcome(ort!(CreateSessionOptions(&raw mut options) -> Handle))?;
         outcome(ort!(SetIntraOpNumThreads(options, 1) -> Handle))?;
-        outcome(
-            ort!(AddSessionConfigEntry(options, c"tenrun.signature".as_ptr(), signature.as_ptr()) -> Handle),
-        )?;
+        outcome(configure(options))?;
         outcome(
             ort!(CreateSessionFromArray(environment, bytes.as_ptr(), bytes.len(), options, &raw mut session) -> Handle),
         )?;

@@ -40,6 +40,28 @@ fn one_session_serves_many_threads() {
     }
 }
 
+#[cfg(feature = "gpu")]
+#[test]
+fn the_webgpu_provider_is_a_gpu_or_an_error() {
+    let on_device = |id: &CStr| {
+        let ([keys, values], name) =
+            ([c"deviceId", id].map(|it| [it.as_ptr()]), c"WebGPU".as_ptr());
+        Session::configured(
+            "digits/digits.onnx",
+            |options| ort!(SessionOptionsAppendExecutionProvider(options, name, keys.as_ptr(), values.as_ptr(), 1usize) -> Handle),
+        )
+    };
+    let refusal = |id| on_device(id).map(drop).unwrap_err().1;
+    if tenrun::adapters().is_empty() {
+        assert!(std::env::var_os("TENRUN_REQUIRE_GPU").is_none(), "there is no adapter");
+        return assert!(refusal(c"0").contains("WebGPU"));
+    }
+    assert!(refusal(c"none-such").contains("no GPU"));
+    let (pixels, mut result) = (floats("digits/inputs.npz", "pixels"), [0.0; 80]);
+    on_device(c"0").unwrap().run(DIGITS, &[8, 8, 8, 1], &pixels[..8 * 64], &mut result);
+    assert_close(&result, &floats("digits/expected-onnx.npz", "probabilities")[..80]);
+}
+
 #[test]
 fn a_signature_runner_opens_every_format() {
     let pixels = floats("digits/inputs.npz", "pixels");

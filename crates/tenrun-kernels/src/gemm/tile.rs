@@ -341,7 +341,7 @@ impl Strip<'_> {
                 upcoming = upcoming.wrapping_add(upcoming_step);
                 steps(UNROLL);
             }
-            for _ in 0..self.run_len % UNROLL {
+            for _ in self.run_len / UNROLL * UNROLL..self.run_len {
                 steps(1);
             }
         }

@@ -31,6 +31,7 @@ pub(super) struct LongWords;
 pub(super) struct NarrowWords;
 
 /// [`Words`] with half the multiplications. Its sums include the [crossings](super::crossing).
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub(super) struct CrossedWords;
 
 /// `u8 × i8` pairs, summed in 16 bits over `BLOCKS` blocks. Packing keeps the weights small enough.

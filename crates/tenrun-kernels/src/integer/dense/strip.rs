@@ -11,11 +11,9 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::amx::{AmxRows, AmxSums};
-use super::crossing;
 use super::input::RowEncoding;
 use super::microkernels::{
-    AmxQuads, BytePairs, CrossedWords, LongWords, NarrowVnniQuads, NarrowWords, Quads, SignedQuads,
-    Words,
+    AmxQuads, BytePairs, LongWords, NarrowVnniQuads, NarrowWords, Quads, SignedQuads, Words,
 };
 use super::multiplier::Multiplier;
 use super::pack::{Panel, WORD_BLOCKS};
@@ -110,6 +108,7 @@ impl Strip<'_> {
                 }
                 #[cfg(target_arch = "x86_64")]
                 (Method::Words, Isa::Avx2) if self.crossings.is_some() => {
+                    use super::{crossing, microkernels::CrossedWords};
                     let simd = fearless_simd::Avx2::assume_supported();
                     self.tiles::<_, CrossedWords, { crossing::ROWS }, 1>(simd)
                 }

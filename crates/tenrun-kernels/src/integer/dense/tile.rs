@@ -17,6 +17,7 @@ pub(super) enum Summation {
     /// Straight into the tile's 32-bit sums.
     Direct,
     /// The same, where the sums start lower by the crossings of their row and column.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     Crossed,
     /// In 16 bits during an iteration, which takes a second set of registers.
     NarrowFirst,

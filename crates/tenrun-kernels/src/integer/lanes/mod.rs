@@ -99,6 +99,7 @@ pub(crate) trait Integers: Lanes {
 
     /// Adds `(levels[0] + weights[1]) · (levels[1] + weights[0])`, two products to each sum.
     #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     fn add_crossed(
         self,
         sums: Sums<Self>,
