@@ -19,7 +19,10 @@ const THREAD_SYMBOLS = [
 
 /** @type {Record<string, {features: string, cargo?: string[], link?: string[], env?: Record<string, string>}>} */
 const BUILDS = {
-  simd: { features: "+simd128" },
+  // With the second package, dependencies get the features that the next build needs, and are built once.
+  simd: { features: "+simd128", cargo: ["--package=tenrun-gpu"] },
+  // Safari has WebGPU, but no relaxed SIMD.
+  gpu: { features: "+simd128", cargo: ["--features=gpu"] },
   // Every browser with relaxed SIMD has threads, and a page that is not isolated still gets a shared memory.
   relaxed: {
     features: "+simd128,+relaxed-simd,+atomics",
@@ -28,8 +31,6 @@ const BUILDS = {
     cargo: ["-Zbuild-std=std,panic_abort"],
     env: { RUSTC_BOOTSTRAP: "1" },
   },
-  // Safari has WebGPU, but no relaxed SIMD.
-  gpu: { features: "+simd128", cargo: ["--features=gpu"] },
 };
 
 /** @type {(program: string, parameters: string[], env?: Record<string, string>) => string} */
