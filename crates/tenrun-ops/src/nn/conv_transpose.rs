@@ -41,6 +41,18 @@ impl ConvTranspose {
         (0..self.window.strides.len()).map(slide).collect()
     }
 
+    /// Turns the input's axes into the output's.
+    #[doc(hidden)]
+    pub fn resize(&self, dims: &mut [Dim], sizes: Option<&[i64]>, channels: Dim) -> Result<()> {
+        let count = self.window.strides.len();
+        ensure!(sizes.is_none_or(|it| it.len() == count), "needs {count} output sizes");
+        for axis in 0..count {
+            dims[axis + 1] = sizes.map(|sizes| to_size(sizes[axis])).transpose()?.into();
+        }
+        dims[count + 1] = channels;
+        Ok(())
+    }
+
     fn is_depthwise(&self, weights: &Shape) -> bool {
         self.groups > 1 && weights[0] == self.groups && weights[weights.len() - 1] == 1
     }
@@ -174,16 +186,7 @@ impl Operator for ConvTranspose {
         let (mut dims, kernel) = conv::check_channels(&self.window, self.groups, x, weights)?;
         let mut taps = kernel[1..kernel.len() - 1].iter();
         ensure!(taps.all(|taps| taps.known() != Some(0)), "the kernel {weights} has no taps");
-        let (sizes, last) = (inputs.integers(2)?, dims.len() - 1);
-        ensure!(
-            sizes.as_ref().is_none_or(|it| it.len() == last - 1),
-            "needs {} output sizes",
-            last - 1
-        );
-        for axis in 1..last {
-            dims[axis] = sizes.as_ref().map(|sizes| to_size(sizes[axis - 1])).transpose()?.into();
-        }
-        dims[last] = kernel[0];
+        self.resize(&mut dims, inputs.integers(2)?.as_deref(), kernel[0])?;
         epilogue::infer(Fact::new(x.dtype, dims), &inputs[3..])
     }
 

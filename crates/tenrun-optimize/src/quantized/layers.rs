@@ -7,7 +7,7 @@ use tenrun_ops::internals::Product;
 use tenrun_ops::*;
 use tenrun_tensor::{DType, Tensor};
 
-use super::levels::{dequantized, is_single};
+use super::levels::{dequantized, dequantized_weights, is_single};
 use crate::matching::{Matching, as_binary, either_order};
 
 pub(super) fn form(
@@ -81,15 +81,8 @@ impl QuantizedNode {
                 node.downcast::<MatMul>().map(|dense| (Product::Dense(*dense), dense.activation))?
             }
         };
-        let (dequantize, &[weights, scales, zero_points]) =
-            graph.made_by::<Dequantize>(node.inputs[1])?
-        else {
-            return None;
-        };
-        let (Granularity { axis, block_size }, rank) =
-            (dequantize.granularity, graph.constant_of(weights)?.shape().len());
-        let is_per_channel =
-            block_size == 0 && resolve_axis(axis, rank) == Ok(product.output_axis());
+        let [weights, scales, zero_points] =
+            dequantized_weights(graph, node.inputs[1], product.output_axis())?;
         let has_kernel = |&[levels, _, zero_point]: &[Value; 3]| match graph.dtype(levels) {
             DType::I16 => graph.known_number(zero_point) == Some(0.0),
             dtype => is_byte(dtype),
@@ -102,11 +95,7 @@ impl QuantizedNode {
         })?;
         let inputs =
             [&[weights, zero_points, x, scales, scale, zero_point], &node.inputs[2..]].concat();
-        (graph.dtype(scales) == DType::F32 && (is_per_channel || is_single(graph, scales)))
-            .then_some(Self {
-                operator: QuantizedLayer { product, activation, output: None },
-                inputs,
-            })
+        Some(Self { operator: QuantizedLayer { product, activation, output: None }, inputs })
     }
 
     /// From a cast of exact sums to float, which ONNX's dynamic quantization then scales.

@@ -3,7 +3,8 @@
 use tenrun_graph::Value;
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::Rewriter;
-use tenrun_ops::{Dequantize, Encoding, IntegerConv, IntegerMatMul, encoding_of};
+use tenrun_ops::{Dequantize, Encoding, IntegerConv, IntegerMatMul, encoding_of, resolve_axis};
+use tenrun_tensor::DType;
 
 /// Whether `node` turns levels into something else.
 pub fn reads_levels(node: &Node) -> bool {
@@ -20,6 +21,17 @@ pub fn dequantized(graph: &Rewriter, value: Value) -> Option<[Value; 3]> {
     let &[levels, scale, zero_point] = graph.made_by::<Dequantize>(value)?.1 else { return None };
     let is_plain = is_single(graph, scale) && graph.dtype(levels) == graph.dtype(zero_point);
     is_plain.then_some([levels, scale, zero_point])
+}
+
+/// The same for constant weights, which may also have a scale for each index of `axis`.
+pub fn dequantized_weights(graph: &Rewriter, value: Value, axis: usize) -> Option<[Value; 3]> {
+    let (Dequantize { granularity }, inputs) = graph.made_by(value)?;
+    let weights @ [levels, scales, _] = inputs.try_into().ok()?;
+    let rank = graph.constant_of(levels)?.shape().len();
+    let is_along_axis =
+        granularity.block_size == 0 && resolve_axis(granularity.axis, rank) == Ok(axis);
+    let fits = graph.dtype(scales) == DType::F32 && (is_along_axis || is_single(graph, scales));
+    fits.then_some(weights)
 }
 
 /// A constant scale and zero point for bytes. The scale is one that keeps the order of numbers, and

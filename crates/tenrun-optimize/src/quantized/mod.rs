@@ -7,7 +7,7 @@ mod movement;
 mod narrow_weights;
 
 pub use layers::{absorb, giving_bytes};
-pub use levels::{bytes_behind, dequantized, encoding};
+pub use levels::{bytes_behind, dequantized, dequantized_weights, encoding};
 use tenrun_graph::{Graph, Result};
 use tenrun_tensor::DType;
 

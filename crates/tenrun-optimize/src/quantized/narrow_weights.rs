@@ -8,7 +8,7 @@ use tenrun_graph::{Result, Value};
 use tenrun_ops::*;
 use tenrun_tensor::DType;
 
-use super::levels::is_single;
+use super::levels::dequantized_weights;
 
 /// Smaller matrices stay in the cache as floats.
 const LEAST_WEIGHTS: usize = 1 << 18;
@@ -35,16 +35,11 @@ pub fn keep(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
 /// The layer, its sizes, and the levels, scales and zero points of its weights.
 fn recognize(graph: &Rewriter, node: &Node) -> Option<(MatMul, BlockedMatrix, [Value; 3])> {
     let dense = *node.downcast::<MatMul>()?;
-    let (Dequantize { granularity }, inputs) = graph.made_by(node.inputs[1])?;
-    let weights @ [levels, scales, _] = inputs.try_into().ok()?;
     let output_axis = usize::from(!dense.transpose_b);
+    let weights @ [levels, ..] = dequantized_weights(graph, node.inputs[1], output_axis)?;
     let shape: [usize; 2] = graph.constant_of(levels)?.shape()[..].try_into().ok()?;
     let (depth, columns, dtype) = (shape[1 - output_axis], shape[output_axis], graph.dtype(levels));
-    let is_per_column =
-        granularity.block_size == 0 && resolve_axis(granularity.axis, 2) == Ok(output_axis);
-    let fits = (is_per_column || is_single(graph, scales))
-        && weights.iter().all(|&it| graph.constant_of(it).is_some())
-        && graph.dtype(scales) == DType::F32
+    let fits = weights.iter().all(|&it| graph.constant_of(it).is_some())
         && (dtype.is_integer() && dtype.bits() <= 8)
         && (depth >= BLOCK_LEN && depth * columns >= LEAST_WEIGHTS);
     let matrix = BlockedMatrix {

@@ -264,3 +264,21 @@ fn a_dense_layer_rounds_its_own_rows() {
     });
     assert_eq!(names, ["QuantizedMatMul"]);
 }
+
+#[test]
+fn a_transposed_convolution_multiplies_levels() {
+    let doubling = Window { strides: vec![2, 2], ..window() };
+    let uneven = Window {
+        strides: vec![3, 1],
+        dilations: vec![1, 2],
+        padding: Padding::Explicit(vec![(1, 0), (2, 0)]),
+    };
+    for (window, taps, sizes) in [(doubling, [4, 3], [10, 12]), (uneven, [2, 3], [15, 7])] {
+        let names = between_levels(|builder, x| {
+            let kernel = quantized_weights(builder, &[5, taps[0], taps[1], 8], 0)?;
+            let layer = ConvTranspose { window, groups: 1, activation: Unary::Relu };
+            builder.apply(layer, &[x, kernel, builder.ints(&sizes), weights(builder, &[5])])
+        });
+        assert_eq!(names[..2], ["QuantizedMatMul", "OverlapAdd"]);
+    }
+}

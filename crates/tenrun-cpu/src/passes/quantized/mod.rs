@@ -3,13 +3,18 @@
 mod residual;
 mod rounding;
 mod table;
+mod transposed;
 
 use tenrun_graph::{Graph, Result};
 use tenrun_optimize::matching::replace_values;
 use tenrun_optimize::quantized;
 
 pub fn form(graph: &mut Graph) -> Result<()> {
-    if quantized::form(graph, |_| true)? { fuse(graph) } else { Ok(()) }
+    if quantized::form(graph, |_| true)? {
+        replace_values(graph, transposed::split)?;
+        fuse(graph)?;
+    }
+    Ok(())
 }
 
 /// Moves what follows an integer layer into it, each `Quantize` into what it rounds, and each
