@@ -189,6 +189,11 @@ def layers() -> Cases:
         yield from op(
             "FULLY_CONNECTED", operands, options("FullyConnected"), "int8 int16 dynamic"
         )
+        rounding = options("FullyConnected", asymmetricQuantizeInputs=True)
+        _, dynamic = op(
+            "FULLY_CONNECTED", operands, rounding, "dynamic", remark=" rounding"
+        )
+        yield dynamic
     operands = [values(12, 128, 64), values(12, 64, 128)]
     yield from op("BATCH_MATMUL", operands, options("BatchMatMul"), "int8")
     for side in (1, 3):

@@ -5,7 +5,7 @@
 //! The far tails of gated activations are zero. They would be subnormal, and Intel's CPUs multiply
 //! such numbers so slowly that a few of them hold up the whole next layer.
 
-use std::f32::consts::{FRAC_2_PI, FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
+use std::f32::consts::{FRAC_1_PI, FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 use fearless_simd::i32x16;
 use fearless_simd::prelude::*;
@@ -17,9 +17,10 @@ use crate::wide::{Wide, WideLanes};
 const ROUNDER: f32 = 12_582_912.0;
 /// ln 2 in two parts, the first so short that its product with an exponent is exact.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-/// π/2 in two parts, the first so short that its product with a count of quadrants is exact.
-const HALF_PI_PARTS: [f64; 2] = [1.570_796_326_734_125_6, 6.077_100_506_506_192e-11];
-/// Past this angle, those two parts are not enough.
+/// π in four parts, the first three so short that their products with a count of half turns are exact.
+const PI_PARTS: [f32; 4] =
+    [201.0 / 64.0, 507.0 / 524_288.0, 337.0 / 536_870_912.0, 1.215_420_1e-10];
+/// Past this angle, those parts are not enough.
 const HUGE_ANGLE: f32 = 32768.0;
 
 /// (eʳ - 1 - r) / r² for |r| ≤ ln(2) / 2.
@@ -34,6 +35,16 @@ const ERF: [f32; 7] = [
     -8.010_192_5e-4,
     7.853_858e-5,
 ];
+/// The eighth root of 1 - erf(x), in x - 1, for 1 ≤ x ≤ 4.
+const ERF_TAIL: [f32; 7] = [
+    0.793_580_2,
+    -0.261_779_13,
+    -0.040_449_485,
+    0.018_655_37,
+    0.002_788_524_4,
+    -0.001_547_784_5,
+    1.446_851_5e-4,
+];
 /// Φ(-a) exp(a² / 2) / t in t - 1/2, where t = 3 / (3 + a), for 0 ≤ a ≤ 14.5.
 const NORMAL_TAIL: [f32; 9] = [
     0.243_027_9,
@@ -46,8 +57,8 @@ const NORMAL_TAIL: [f32; 9] = [
     0.038_304_284,
     -0.022_441_983,
 ];
-const SINE: [f32; 4] = [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0];
-const COSINE: [f32; 6] = [1.0, -0.5, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40320.0, -1.0 / 3_628_800.0];
+/// (sin(x) - x) / x³ in x², for |x| ≤ π/2.
+const SINE: [f32; 4] = [-0.166_666_6, 0.008_333_068, -1.980_965_9e-4, 2.605_749_2e-6];
 const ATANH: [f32; 7] = [1.0 / 3.0, 0.2, 1.0 / 7.0, 1.0 / 9.0, 1.0 / 11.0, 1.0 / 13.0, 1.0 / 15.0];
 
 /// Implemented for every instruction set.
@@ -99,6 +110,10 @@ pub(crate) trait Math: WideLanes {
 
     #[inline(always)]
     fn exp(self, x: Wide<Self>) -> Wide<Self> {
+        if self.all_within(x, 87.0) {
+            let (n, q) = self.split_exp(x, None);
+            return (q + 1.0) * self.power_of_two(n);
+        }
         let (n, q) = self.split_exp(self.clamp(x, -110.0, 89.0), None);
         self.scale(q + 1.0, n)
     }
@@ -179,11 +194,10 @@ pub(crate) trait Math: WideLanes {
 
     #[inline(always)]
     fn erf(self, x: Wide<Self>) -> Wide<Self> {
-        let a = self.at_most(x.abs(), 4.5);
-        let (n, q) = self.split_exp(-a * a, None);
-        let t = self.wide(3.0) / (a * SQRT_2 + 3.0);
-        let tail = q.mul_add(t, t) * self.polynomial(t - 0.5, NORMAL_TAIL);
-        let far = (tail * self.power_of_two(n)).mul_add(-2.0, 1.0);
+        let a = self.at_most(x.abs(), 4.0);
+        let root = self.polynomial(a - 1.0, ERF_TAIL);
+        let half = (root * root) * (root * root);
+        let far = half.mul_add(-half, 1.0);
         a.simd_lt(1.0).select(a * self.polynomial(a * a, ERF), far).copysign(x)
     }
 
@@ -220,17 +234,16 @@ pub(crate) trait Math: WideLanes {
     /// sin(x), or cos(x) if `cosine`.
     #[inline(always)]
     fn sine(self, x: Wide<Self>, cosine: bool) -> Wide<Self> {
-        let rounded = x.mul_add(FRAC_2_PI, ROUNDER);
-        let ((mut low, mut high), quadrants) = (x.widen(), (rounded - ROUNDER).widen());
-        for part in HALF_PI_PARTS {
-            (low, high) = (low - quadrants.0 * part, high - quadrants.1 * part);
+        // cos(x) is sin(x + π/2).
+        let phase = if cosine { 0.5 } else { 0.0 };
+        let rounded = x.mul_add(FRAC_1_PI, phase) + ROUNDER;
+        let (half_turns, mut angle) = (rounded - ROUNDER - phase, x);
+        for part in PI_PARTS {
+            angle = half_turns.mul_add(-part, angle);
         }
-        let angle = low.narrow(high);
-        let square = angle * angle;
-        let quadrant = rounded.to_bits() + u32::from(cosine);
-        let odd = (angle * square).mul_add(self.polynomial(square, SINE), angle).copysign(angle);
-        let value = (quadrant & 1).simd_eq(0).select(odd, self.polynomial(square, COSINE));
-        let mut value = Wide::from_bits(value.to_bits() ^ ((quadrant & 2) << 30));
+        let (size, square) = (angle.abs(), angle * angle);
+        let size = self.at_most((size * square).mul_add(self.polynomial(square, SINE), size), 1.0);
+        let mut value = Wide::from_bits(size.copysign(angle).to_bits() ^ (rounded.to_bits() << 31));
         if !self.all_within(x, HUGE_ANGLE) {
             redo_huge_angles(x.as_slice(), value.as_mut_slice(), cosine);
         }

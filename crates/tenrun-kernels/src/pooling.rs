@@ -10,9 +10,6 @@ use crate::wide::{WIDE, WideLanes};
 use crate::window::LinesUnder;
 use crate::{Cpu, Window};
 
-/// Vectors of channels that are pooled together.
-const VECTORS: usize = 2;
-
 /// What is taken of the inputs under a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pooling {
@@ -126,18 +123,19 @@ impl<'a, T> Pixel<'a, T> {
 impl Pixel<'_, f32> {
     #[inline(always)]
     fn pool<S: Lanes, const MAX: bool>(&self, simd: S, divisor: f32, output: &mut [f32]) {
-        let (wide, rest) = output.split_at_mut(self.channels - self.channels % (VECTORS * WIDE));
         let mut channel = 0;
-        for output in wide.chunks_exact_mut(VECTORS * WIDE) {
-            self.vectors::<S, MAX, VECTORS>(simd, divisor, channel, output);
-            channel += output.len();
-        }
-        for output in rest.chunks_mut(WIDE) {
-            self.vectors::<S, MAX, 1>(simd, divisor, channel, output);
-            channel += output.len();
+        while channel < self.channels {
+            let rest = &mut output[channel..];
+            // Enough registers are filled together to hide the latency of a step.
+            channel += match rest.len() / WIDE {
+                4.. if S::LANES == WIDE => self.vectors::<S, MAX, 4>(simd, divisor, channel, rest),
+                2.. => self.vectors::<S, MAX, 2>(simd, divisor, channel, rest),
+                _ => self.vectors::<S, MAX, 1>(simd, divisor, channel, rest),
+            };
         }
     }
 
+    /// Fills the start of `output`, and gives the channels that so many vectors hold.
     #[inline(always)]
     fn vectors<S: Lanes, const MAX: bool, const COUNT: usize>(
         &self,
@@ -145,7 +143,7 @@ impl Pixel<'_, f32> {
         divisor: f32,
         channel: usize,
         output: &mut [f32],
-    ) {
+    ) -> usize {
         let mut totals = [simd.wide(if MAX { f32::NEG_INFINITY } else { 0.0 }); COUNT];
         let count = if COUNT == 1 { output.len() } else { WIDE };
         self.for_each_tap(
@@ -162,5 +160,6 @@ impl Pixel<'_, f32> {
         for (vector, total) in totals.into_iter().enumerate() {
             simd.write(&mut output[vector * WIDE..], if MAX { total } else { total / divisor });
         }
+        COUNT * WIDE
     }
 }

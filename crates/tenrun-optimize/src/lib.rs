@@ -81,6 +81,7 @@ const BEFORE_PLACING: &[(&str, Pass)] = &[
     ("cancel transposes", transposes::cancel),
     ("transpose before resizing", resizing::transpose_first),
     ("let attention read through transposes", attention::read_in_place),
+    ("join transposes", transposes::join),
 ];
 
 const FUSION: &[(&str, Pass)] = &[

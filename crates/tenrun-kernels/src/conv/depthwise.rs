@@ -9,12 +9,14 @@
 use std::ops::Range;
 use std::ptr::null;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
 use super::{Filter, Job};
 use crate::epilogue::Sink;
 use crate::registers::{Registers, dispatch_widest};
 use crate::simd::{inlined, unrolled};
 use crate::window::LinesUnder;
-use crate::{Cpu, Window, WindowAxis};
+use crate::{Cpu, Window, WindowAxis, strided_copy};
 
 /// Neighbouring outputs that are summed together: enough to hide the latency of a multiply-add.
 const PIXELS: usize = 8;
@@ -44,10 +46,11 @@ pub(super) fn run(job: &Job<'_>, packed: &[f32], scratch: &mut [f32]) {
     let Job { cpu, filter, window, sink, .. } = *job;
     assert_eq!(filter.inputs, 1);
     let repeats = filter.outputs;
-    cpu.for_each_chunk(scratch, repeats, repeats, |first, repeated| {
-        let pairs = repeated.chunks_exact_mut(repeats).zip(&job.input[first..]);
-        pairs.for_each(|(copies, &value)| copies.fill(value));
-    });
+    if repeats > 1 {
+        let (from, to) = (cast_slice(job.input), cast_slice_mut(scratch));
+        let (size, shape) = (size_of::<f32>(), [job.input.len(), repeats]);
+        strided_copy(cpu, size, &shape, from, 0, &[1, 0], to, 0, &[repeats, 1]);
+    }
     let input = if repeats == 1 { job.input } else { scratch };
     let (width, channels) = (window.axes[2].output, filter.output_channels());
     let source = Source { window, input, channels, weights: packed, tap_step: channels };

@@ -21,6 +21,7 @@ const TARGET: usize = 1;
 /// Smaller tiles do not repay a call.
 const LEAST_TILE_ROWS: usize = 8;
 const LEAST_TILE_AREA: usize = 64;
+const LEAST_REPEATED_BYTES: usize = 2048;
 /// The side of a tile that is transposed.
 const TRANSPOSE_SIDE: usize = 64;
 
@@ -56,17 +57,43 @@ pub fn strided_copy(
     let (source_start, target_start) = (source_offset * element_size, target_offset * element_size);
     let (size, copy) = widen_element(&mut axes, element_size).unwrap_or((element_size, copy));
     let serial = may_overlap(&axes).then(Cpu::serial);
-    let width = arrange_for_tiles(&mut axes);
-    let target = SharedSlice::new(target);
-    walk::for_each_tile(serial.as_ref().unwrap_or(cpu), axes, width, &|tile| {
-        // SAFETY: every element was checked to be inside, and threads write distinct ones.
-        unsafe {
-            let from = source.as_ptr().add(source_start);
-            let to = target.start().add(target_start);
+    let repeats = if serial.is_none() { take_repeats(&mut axes, size) } else { None };
+    let (cpu, target) = (serial.as_ref().unwrap_or(cpu), SharedSlice::new(target));
+    // Reads from the source or, if it writes a `block` further on, from the target.
+    let copy_tiles = |mut axes: Axes<2>, block: Option<isize>| {
+        let width = arrange_for_tiles(&mut axes);
+        walk::for_each_tile(cpu, axes, width, &|tile| {
             let [from_offset, to_offset] = tile.offsets.map(|offset| offset * size as isize);
-            copy(from.offset(from_offset), to.offset(to_offset), tile.rows, tile.columns);
-        }
-    });
+            // SAFETY: every element was checked to be inside, and threads write distinct ones.
+            // The blocks that are read from the target are complete, and are not written again.
+            unsafe {
+                let start = target.start().add(target_start);
+                let (from, to) = match block {
+                    None => (source.as_ptr().add(source_start), start),
+                    Some(len) => (start.cast_const(), start.offset(len * size as isize)),
+                };
+                copy(from.offset(from_offset), to.offset(to_offset), tile.rows, tile.columns);
+            }
+        });
+    };
+    copy_tiles(axes, None);
+    if let Some((axes, block)) = repeats {
+        copy_tiles(axes, Some(block));
+    }
+}
+
+/// Removes an axis that repeats a large block of short rows, since copying the finished block is
+/// quicker than making it again. Gives the axes of that copy, and the block's length.
+fn take_repeats(axes: &mut Axes<2>, size: usize) -> Option<(Axes<2>, isize)> {
+    let volume = |inner: &[Axis<2>]| inner.iter().map(|axis| axis.len as isize).product::<isize>();
+    let at = (0..axes.len().saturating_sub(2)).find(|&at| {
+        let block = volume(&axes[at + 1..]);
+        axes[at].strides == [0, block] && block as usize * size >= LEAST_REPEATED_BYTES
+    })?;
+    let Axis { len, strides: strides @ [_, block] } = axes.remove(at);
+    let outer = axes[..at].iter().map(|axis| Axis { strides: [axis.strides[TARGET]; 2], ..*axis });
+    let inner = [Axis { len: len - 1, strides }, Axis { len: block as usize, strides: [1, 1] }];
+    Some((outer.chain(inner).collect(), block))
 }
 
 fn assert_inside(axes: &[Axis<2>], array: usize, offset: usize, len: usize) {

@@ -107,15 +107,34 @@ unsafe fn copy_elements<T: Copy>(
             let from = source.cast::<T>().offset(line * outer.strides[SOURCE]);
             let to = target.cast::<T>().offset(line * outer.strides[TARGET]);
             match inner.strides {
-                [1, 1] => to
-                    .cast::<u8>()
-                    .copy_from_nonoverlapping(from.cast(), inner.len * size_of::<T>()),
+                [1, 1] => copy_bytes(from.cast(), to.cast(), inner.len * size_of::<T>()),
                 // Constant strides let the compiler use vectors.
                 [0, 1] => copy_line(from, to, inner.len, [0, 1]),
                 [-1, 1] => copy_line(from, to, inner.len, [-1, 1]),
                 [2, 1] => copy_line(from, to, inner.len, [2, 1]),
                 strides => copy_line(from, to, inner.len, strides),
             }
+        }
+    }
+}
+
+/// A short row is two pieces that overlap, which is quicker than a call.
+///
+/// # Safety
+/// As for [`copy_tile`].
+#[inline(always)]
+unsafe fn copy_bytes(source: *const u8, target: *mut u8, len: usize) {
+    // SAFETY: no piece is longer than the row, so both lie inside it.
+    unsafe {
+        let both_ends = inlined!(|piece: usize| {
+            target.copy_from_nonoverlapping(source, piece);
+            target.add(len - piece).copy_from_nonoverlapping(source.add(len - piece), piece);
+        });
+        match len {
+            16..=32 => both_ends(16),
+            33..=64 => both_ends(32),
+            65..=128 => both_ends(64),
+            _ => target.copy_from_nonoverlapping(source, len),
         }
     }
 }

@@ -85,3 +85,21 @@ fn parts_a_few_channels_into_planes_and_joins_them() {
         }
     }
 }
+
+#[test]
+fn repeats_large_blocks() {
+    let source = Vec::from_iter((0..3 * 30 * 70 * 4).map(|at| (at % 251) as u8));
+    let (shape, from) = ([3, 4, 30, 2, 70], [2100, 0, 70, 0, 1]);
+    // The second target has a gap after each block, and the third after each row.
+    for to in [[16800, 4200, 140, 70, 1], [16804, 4201, 140, 70, 1], [17040, 4260, 142, 71, 1]] {
+        let (mut expected, mut actual) = (vec![0; 4 * 52000], vec![0; 4 * 52000]);
+        for index in (0..shape.iter().product()).map(|flat| unravel(flat, &shape)) {
+            let place =
+                |by: [usize; 5]| 4 * index.iter().zip(by).map(|(at, by)| at * by).sum::<usize>();
+            expected[place(to) + 4..][..4].copy_from_slice(&source[place(from)..][..4]);
+        }
+        let (pool, from) = (tenrun_threads::ThreadPool::shared(), from.map(|it| it as isize));
+        strided_copy(&Cpu::new(&pool), 4, &shape, &source, 0, &from, &mut actual, 1, &to);
+        assert!(actual == expected);
+    }
+}

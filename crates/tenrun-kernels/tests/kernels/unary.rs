@@ -1,3 +1,4 @@
+use std::f32::consts::FRAC_PI_2;
 use std::f64::consts::{PI, SQRT_2};
 
 use tenrun_kernels::Unary::{self, *};
@@ -73,6 +74,23 @@ fn a_signalling_nan_changes_no_other_lane() {
             unary(cpu, function, Some(&input), &mut output);
             vec![output[0]]
         });
+    }
+}
+
+#[test]
+fn sines_and_erf_reach_one_and_never_pass_it() {
+    let peaks = [0.0, FRAC_PI_2, 3.9, 9.0];
+    let around = |peak: f32| (-20_000..20_000).map(move |step| peak + step as f32 * 1e-7);
+    let input = Vec::from_iter(peaks.into_iter().flat_map(around));
+    for function in [Sin, Cos, Erf] {
+        let results = at_every_level(|cpu| {
+            let mut output = input.clone();
+            unary(cpu, function, None, &mut output);
+            output
+        });
+        for (isa, output) in results {
+            assert_eq!(output.into_iter().fold(0.0, f32::max), 1.0, "{function:?} at {isa}");
+        }
     }
 }
 

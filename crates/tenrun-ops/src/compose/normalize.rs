@@ -54,6 +54,8 @@ pub fn local_response_norm(b: &Builder, x: Value, norm: LocalResponse) -> Result
     let (before, after) = (norm.reach.0.min(most), norm.reach.1.min(most));
     let lines = [product(b, &sizes[..axis])?, sizes[axis], product(b, &sizes[axis + 1..])?];
     let squares = reshape_to_sizes(b, b.unary(Unary::Square, x)?, &lines)?;
+    // A pool's vectors run along its last axis, which must therefore be long.
+    let turned = |it| if axis + 1 == rank { b.transpose(it, &[2, 1, 0]) } else { Ok(it) };
     let window = Window { padding: Padding::Explicit(vec![(before, after)]), ..Window::plain(1) };
     let taps = before + 1 + after;
     let average = Pool {
@@ -62,9 +64,15 @@ pub fn local_response_norm(b: &Builder, x: Value, norm: LocalResponse) -> Result
         window,
         overhang: Overhang::Never,
     };
-    let means = reshape_to_sizes(b, b.apply(average, &[squares])?, &sizes)?;
+    let means = reshape_to_sizes(b, turned(b.apply(average, &[turned(squares)?])?)?, &sizes)?;
     let base = b.add(b.mul(means, f64::from(norm.alpha) * taps as f64)?, norm.bias)?;
-    b.mul(x, b.binary(Binary::Pow, base, -norm.beta)?)
+    // Nearly all models have one of two exponents, and roots are far quicker than a power.
+    let root = |it| b.unary(Unary::Sqrt, it);
+    match norm.beta {
+        0.5 => b.div(x, root(base)?),
+        0.75 => root(base).and_then(|half| b.div(x, b.mul(half, root(half)?)?)),
+        beta => b.mul(x, b.binary(Binary::Pow, base, -beta)?),
+    }
 }
 
 /// `x / sqrt(max(sum, epsilon))`, where the sum is of the squares along `axes`.
@@ -85,9 +93,13 @@ mod tests {
         let unit = folded([x()], |b, [x]| l2_normalize(b, x, &[-1], 1e-12));
         assert_close(&unit, &tensor(&[1, 2], [0.6f32, 0.8]));
 
-        let norm = LocalResponse { axis: 1, reach: (0, 1), bias: 2.0, alpha: 2.0, beta: 1.0 };
-        let damped = folded([x()], |b, [x]| local_response_norm(b, x, norm));
-        assert_close(&damped, &tensor(&[1, 2], [3f32 / 52.0, 4.0 / 34.0]));
+        for beta in [0.5, 0.75, 1.0] {
+            let norm = LocalResponse { axis: 1, reach: (0, 1), bias: 2.0, alpha: 2.0, beta };
+            let rows = tensor(&[2, 2], [3f32, 4.0, 1.0, 0.0]);
+            let damped = folded([rows], |b, [x]| local_response_norm(b, x, norm));
+            let pairs = [(3.0, 52f32), (4.0, 34.0), (1.0, 4.0), (0.0, 2.0)];
+            assert_close(&damped, &tensor(&[2, 2], pairs.map(|(x, base)| x / base.powf(beta))));
+        }
 
         let normed =
             folded([x(), [1f32, 2.0].into(), [3f32, 15.0].into()], |b, [x, mean, variance]| {

@@ -64,12 +64,18 @@ impl Binary {
         })
     }
 
-    fn logic(self, pair: Pair<bool, bool>) {
-        match self {
-            Self::And | Self::Min => pair.zip(1, |a, b| a & b),
-            Self::Or | Self::Max => pair.zip(1, |a, b| a | b),
-            _ => pair.zip(1, |a, b| a ^ b),
-        }
+    /// On bytes, since checking that they are `bool`s would take longer than this does.
+    fn logic(self, cpu: &Cpu, [a, b]: [&Tensor; 2], output: &mut Tensor) -> Result<()> {
+        let operands = [(a.as_bytes()?, &a.shape()[..]), (b.as_bytes()?, &b.shape()[..])];
+        let shape = &output.shape().clone();
+        write_bits(output, |output| {
+            let pair = Pair { cpu, operands, output, shape };
+            match self {
+                Self::And | Self::Min => pair.zip(1, |a, b| a.min(b).min(1)),
+                Self::Or | Self::Max => pair.zip(1, |a, b| a.max(b).min(1)),
+                _ => pair.zip(1, |a, b| a.min(1) ^ b.min(1)),
+            }
+        })
     }
 
     fn floats(self, cpu: &Cpu, inputs: &[&Tensor], output: &mut Tensor) -> Result<()> {
@@ -140,7 +146,7 @@ impl Operator for Binary {
             }
             (DType::F32, Some(kernel)) => run_kernel(kernel, Some(left), right, output, context),
             (DType::F32 | DType::F64, _) => self.floats(&context.cpu(), inputs, output),
-            (DType::Bool, _) => with_pair(&context.cpu(), inputs, output, |pair| self.logic(pair)),
+            (DType::Bool, _) => self.logic(&context.cpu(), [left, right], output),
             (DType::Complex128, _) => zip_broadcast(left, right, output, |a, b| self.complex(a, b)),
             (dtype, _) if integers::has_loops(dtype) => {
                 integers::binary(&context.cpu(), *self, inputs, output)

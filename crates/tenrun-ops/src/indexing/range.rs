@@ -39,8 +39,12 @@ impl Operator for Range {
         match_number!(inputs[0].dtype(), T => {
             let (start, step) = (*inputs[0].item::<T>()?, *inputs[2].item::<T>()?);
             Ok(in_pieces(outputs[0].as_mut_slice()?, |first, piece| {
-                for (turn, slot) in (first..).zip(piece) {
-                    *slot = start.plus(step.times(T::from_i128(turn as i128)));
+                let nth = |turn: usize| start.plus(step.times(T::from_i128(turn as i128)));
+                let mut next = nth(first);
+                for (turn, slot) in (first + 1..).zip(piece) {
+                    *slot = next;
+                    // Adding is quicker, but a float's roundings would pile up.
+                    next = if T::DTYPE.is_float() { nth(turn) } else { next.plus(step) };
                 }
             })?)
         }, _ => widened(self, inputs, outputs, context))

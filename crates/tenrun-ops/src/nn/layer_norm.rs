@@ -29,24 +29,23 @@ impl LayerNorm {
         Ok(())
     }
 
-    fn normalize_doubles(&self, inputs: &[&Tensor], y: &mut [f64]) -> Result<()> {
-        let len = inputs[0].shape()[inputs[0].rank() - 1];
+    fn normalize_doubles(&self, inputs: &[&Tensor], y: &mut [f64], cpu: &Cpu) -> Result<()> {
+        let (x, len) = (inputs[0].as_slice::<f64>()?, inputs[0].shape()[inputs[0].rank() - 1]);
         let vector = |input: usize| inputs.get(input).map(|it| it.as_slice::<f64>()).transpose();
         let (scale, bias) = (vector(1)?, vector(2)?);
-        for (row, results) in inputs[0].as_slice::<f64>()?.chunks(len).zip(y.chunks_mut(len)) {
-            let mean_of = |term: &dyn Fn(f64) -> f64| {
-                let sum = row.iter().try_fold(0.0, |sum, &x| pace(1).map(|()| sum + term(x)));
-                sum.map(|sum| sum / len as f64)
-            };
-            let mean = if self.centred { mean_of(&|x| x)? } else { 0.0 };
-            let variance = mean_of(&|x| (x - mean).powi(2))?;
-            let deviation = (variance + f64::from(self.epsilon)).sqrt();
-            for (at, x) in row.iter().enumerate() {
-                pace(1)?;
-                let scaled = (x - mean) / deviation * scale.map_or(1.0, |scale| scale[at]);
-                results[at] = scaled + bias.map_or(0.0, |bias| bias[at]);
+        let mean_of = inlined!(|row: &[f64]| fold_row(cpu, row, 0.0, |a, b| a + b) / len as f64);
+        cpu.for_each_chunk(y, len, len.saturating_mul(8), |first, results| {
+            for (row, y) in x[first * len..].chunks(len).zip(results.chunks_mut(len)) {
+                vectorized!(cpu, {
+                    let mean = if self.centred { mean_of(row) } else { 0.0 };
+                    y.iter_mut().zip(row).for_each(|(y, x)| *y = (x - mean) * (x - mean));
+                    let factor = (mean_of(y) + f64::from(self.epsilon)).sqrt().recip();
+                    y.iter_mut().zip(row).for_each(|(y, x)| *y = (x - mean) * factor);
+                    y.iter_mut().zip(scale.unwrap_or_default()).for_each(|(y, scale)| *y *= scale);
+                    y.iter_mut().zip(bias.unwrap_or_default()).for_each(|(y, bias)| *y += bias);
+                });
             }
-        }
+        });
         Ok(())
     }
 }
@@ -78,7 +77,7 @@ impl Operator for LayerNorm {
             DType::F32 => {
                 self.normalize_floats(Some(x.as_slice()?), &inputs[1..], y, &context.cpu())
             }
-            DType::F64 => self.normalize_doubles(inputs, y.as_mut_slice()?),
+            DType::F64 => self.normalize_doubles(inputs, y.as_mut_slice()?, &context.cpu()),
             _ => widened(self, inputs, outputs, context),
         }
     }

@@ -61,6 +61,10 @@ impl Dft {
         let split = |shape: &[usize]| AxisSplit::around(&shape[..last], axis..axis + 1);
         let (parts, result_parts) = (x.shape()[last], output.shape()[last]);
         let AxisSplit { len: given, inner, .. } = split(x.shape());
+        // TensorFlow Lite has only two-dimensional transforms, so its audio models ask for this one.
+        if len == 1 && x.shape() == output.shape() {
+            return Ok(x.cast_into(output)?);
+        }
         if !self.inverse && self.one_sided && parts * inner == 1 && real_dft::suits(len) {
             return real_dft::transform::<T>(
                 cpu,
@@ -173,6 +177,12 @@ mod tests {
             let parts = spectrum.as_slice::<f64>().unwrap();
             assert_eq!([parts[1], parts[len + 1]], [0.0; 2]);
         }
+    }
+
+    #[test]
+    fn one_sample_is_its_own_spectrum() {
+        let (x, dft) = (counting(&[3, 1, 2]), Dft { inverse: false, one_sided: false });
+        assert_eq!(run(dft, &[x.clone(), ints([1])]), x);
     }
 
     #[test]

@@ -23,19 +23,39 @@ impl Default for Quantize {
     }
 }
 
-impl Quantize {
-    /// How many neighbours share a scale of an axis, if the kernel for bytes can take each such run.
-    fn run_len(&self, inputs: &[&Tensor]) -> Result<Option<usize>> {
+/// Runs of neighbours that share a scale of an axis, and are long enough for the kernels for bytes.
+struct EncodedRuns<'a> {
+    len: usize,
+    scales: &'a [f32],
+    zero_points: &'a [u8],
+    signed: bool,
+}
+
+impl<'a> EncodedRuns<'a> {
+    fn of(Granularity { axis, block_size }: Granularity, inputs: &[&'a Tensor]) -> Option<Self> {
         const LEAST: usize = 16;
-        let Granularity { axis, block_size } = self.granularity;
-        if block_size > 0
-            || inputs[1].len() == 1
-            || inputs[1].dtype() != DType::F32
-            || !is_byte(inputs[2].dtype())
-        {
-            return Ok(None);
-        }
-        Ok(Some(AxisSplit::new(inputs[0].shape(), axis)?.inner).filter(|&len| len >= LEAST))
+        let (scales, dtype) = (inputs[1].as_slice().ok()?, inputs[2].dtype());
+        let (len, zero_points) =
+            (AxisSplit::new(inputs[0].shape(), axis).ok()?.inner, inputs[2].as_bytes().ok()?);
+        let fits = block_size == 0 && scales.len() > 1 && is_byte(dtype) && len >= LEAST;
+        fits.then_some(Self { len, scales, zero_points, signed: dtype == DType::I8 })
+    }
+
+    fn convert<X: Sync, Y: Send>(
+        &self,
+        cpu: &Cpu,
+        (x, y): (&[X], &mut [Y]),
+        kernel: fn(&Cpu, &[X], Encoding, &mut [Y]),
+    ) {
+        let Self { len, scales, zero_points, signed } = *self;
+        for_each_part(cpu, 1, y, &|first, part| {
+            for (run, columns, y) in stretches(first, part, len) {
+                let (scale, zero_point) =
+                    (scales[run % scales.len()], zero_points[run % zero_points.len()]);
+                let encoding = Encoding { scale, zero_point, signed };
+                kernel(&Cpu::serial(), &x[run * len..][columns], encoding, y);
+            }
+        });
     }
 }
 
@@ -69,22 +89,9 @@ impl Operator for Quantize {
                     output.write_bytes(|bytes| integer::quantize(cpu, reals, encoding, bytes))?
                 );
             }
-            if let Some(run_len) = self.run_len(inputs)? {
-                let (cpu, scales, zero_points) =
-                    (&context.cpu(), inputs[1].as_slice()?, inputs[2].as_bytes()?);
-                let signed = inputs[2].dtype() == DType::I8;
-                let quantize = |first: usize, part: &mut [u8]| {
-                    for (run, columns, bytes) in stretches(first, part, run_len) {
-                        let (scale, zero_point) =
-                            (scales[run % scales.len()], zero_points[run % zero_points.len()]);
-                        let (reals, encoding) = (
-                            &reals[run * run_len..][columns],
-                            Encoding { scale, zero_point, signed },
-                        );
-                        integer::quantize(&Cpu::serial(), reals, encoding, bytes);
-                    }
-                };
-                return Ok(output.write_bytes(|bytes| for_each_part(cpu, 1, bytes, &quantize))?);
+            if let Some(runs) = EncodedRuns::of(self.granularity, inputs) {
+                let cpu = &context.cpu();
+                return write_bits(output, |y| runs.convert(cpu, (reals, y), integer::quantize));
             }
             if let (Ok(&scale), Ok(&zero_point)) = (inputs[1].item(), inputs[2].item()) {
                 integer::quantize_words(
@@ -158,11 +165,17 @@ impl Operator for Dequantize {
         outputs: &mut [Tensor],
         context: &mut Context,
     ) -> Result<()> {
-        let encoding = encoding_of(inputs[1], inputs[2]);
-        if let Some(encoding) = encoding.filter(|_| inputs[0].dtype() == inputs[2].dtype()) {
-            let (bytes, reals) = (inputs[0].as_bytes()?, outputs[0].as_mut_slice()?);
-            integer::dequantize(&context.cpu(), bytes, encoding, reals);
-            return Ok(());
+        if inputs[0].dtype() == inputs[2].dtype() {
+            if let Some(encoding) = encoding_of(inputs[1], inputs[2]) {
+                let (bytes, reals) = (inputs[0].as_bytes()?, outputs[0].as_mut_slice()?);
+                integer::dequantize(&context.cpu(), bytes, encoding, reals);
+                return Ok(());
+            }
+            if let Some(runs) = EncodedRuns::of(self.granularity, inputs) {
+                let slices = (inputs[0].as_bytes()?, outputs[0].as_mut_slice()?);
+                runs.convert(&context.cpu(), slices, integer::dequantize);
+                return Ok(());
+            }
         }
         if outputs[0].dtype() == DType::F64 {
             inputs[0].cast_into(&mut outputs[0])?;
@@ -229,6 +242,21 @@ mod tests {
             let inputs = [tensor(&[2, 3], [-4i8; 6]), scale, Tensor::scalar(-5i8)];
             assert_eq!(run(dequantize, &inputs), tensor(&[2, 3], expected));
         }
+    }
+
+    #[test]
+    fn long_runs_keep_their_own_scales_both_ways() {
+        let (scales, zero_points) = ([0.5f32, -2.0, 4.0], [-128i8, 0, 100]);
+        let (shape, granularity) = ([2, 3, 19], Granularity::along(1));
+        let level = |at: usize| (at * 37) as i8;
+        let real = |at: usize| {
+            (f32::from(level(at)) - f32::from(zero_points[at / 19 % 3])) * scales[at / 19 % 3]
+        };
+        let (levels, reals) =
+            (Tensor::from_fn(shape, level).unwrap(), Tensor::from_fn(shape, real).unwrap());
+        let with_scales = |x: &Tensor| [x.clone(), scales.into(), zero_points.into()];
+        assert_eq!(run(Dequantize { granularity }, &with_scales(&levels)), reals);
+        assert_eq!(run(Quantize { granularity, saturate: true }, &with_scales(&reals)), levels);
     }
 
     #[test]

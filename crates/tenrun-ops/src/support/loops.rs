@@ -82,7 +82,8 @@ impl<X: Copy + Sync, Y: Send> Pair<'_, X, Y> {
         let Self { cpu, operands: [left, right], output, shape } = self;
         for_each_part(cpu, cost, output, &|first, part| {
             let (mut left, mut right) = (Spread::new(left, shape), Spread::new(right, shape));
-            for (at, piece) in (first..).step_by(PIECE).zip(part.chunks_mut(PIECE)) {
+            let len = left.longest_piece().min(right.longest_piece());
+            for (at, piece) in (first..).step_by(len).zip(part.chunks_mut(len)) {
                 fill(left.piece(at, piece.len()), right.piece(at, piece.len()), piece);
             }
         });

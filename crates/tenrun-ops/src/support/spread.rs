@@ -33,6 +33,11 @@ impl<'a, T: Copy> Spread<'a, T> {
         Self { values, pattern, buffer: SmallVec::new() }
     }
 
+    /// The most elements that a piece may have.
+    pub fn longest_piece(&self) -> usize {
+        if let Pattern::Whole = self.pattern { self.values.len() } else { PIECE }
+    }
+
     /// Its values for `len` elements of the result, from `first` on.
     #[inline]
     pub fn piece(&mut self, first: usize, len: usize) -> &[T] {

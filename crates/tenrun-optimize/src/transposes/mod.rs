@@ -3,10 +3,12 @@
 //! Channels-first models have a transpose on each side of every convolution, and end up with one at
 //! each end of the graph.
 
+mod joining;
 mod reshapes;
 
 use std::sync::Arc;
 
+pub use joining::join;
 use tenrun_graph::ir::Node;
 use tenrun_graph::rewrite::{Folding, Rewriter, rewrite};
 use tenrun_graph::{Dim, Graph, Operator, Result, Role, Value};

@@ -129,3 +129,15 @@ fn channels_are_normalized_where_they_lie() {
         );
     }
 }
+
+#[test]
+fn two_transposes_join_across_a_reshape_that_only_merges() {
+    let merging = [(&[0, 20, 6][..], 1), (&[-1, 4, 6], 1), (&[0, 1, 120], 1)];
+    for (sizes, count) in merging.into_iter().chain([(&[0, 10, 12][..], 2)]) {
+        let names = optimized(&[2, 3, 4, 2, 5], |builder, x| {
+            let merged = builder.reshape(builder.transpose(x, &[0, 4, 2, 1, 3])?, sizes)?;
+            Ok(vec![builder.transpose(merged, &[2, 0, 1])?])
+        });
+        assert_eq!(names.iter().filter(|name| *name == "Transpose").count(), count, "{sizes:?}");
+    }
+}

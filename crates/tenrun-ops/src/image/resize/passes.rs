@@ -59,14 +59,14 @@ impl Pass<'_> {
 
     /// Rows of one value or one colour are too short for a call to `memcpy`.
     fn pick_whole<const N: usize>(&self, x: &[u8], output: &mut [u8]) {
-        self.for_each_row(
-            x.as_chunks::<N>().0,
-            output.as_chunks_mut().0,
-            1,
-            |block, index, row| {
-                row[0] = block[self.indices[index] as usize];
-            },
-        );
+        let (x, output) = (x.as_chunks::<N>().0, output.as_chunks_mut().0);
+        for_each_part(self.cpu, 2, output, &|first, part| {
+            for (block, places, pixels) in stretches(first, part, self.indices.len()) {
+                let block = &x[block * self.split.len..][..self.split.len];
+                let pairs = pixels.iter_mut().zip(&self.indices[places]);
+                pairs.for_each(|(y, &index)| *y = block[index as usize]);
+            }
+        });
     }
 
     fn blend<T: Number, D: Send>(
