@@ -1,4 +1,6 @@
-use tenrun_kernels::{Binary, Convolution, Epilogue, Filter, WindowAxis};
+use tenrun_kernels::{
+    Convolution, Epilogue, Filter, WindowAxis, overlap_add, overlap_add_depthwise,
+};
 
 use super::filter::PackedFilter;
 use super::window::{KERNEL_AXES, Slide, Slides, for_each_tap, kernel_window};
@@ -110,48 +112,18 @@ impl ConvTranspose {
             output,
             context,
             &|epilogue, image, context| {
+                let x = x.as_slice()?;
                 if self.is_depthwise(&weights.shape) {
-                    let (weights, x) = (weights.packed.as_slice()?, x.as_slice()?);
-                    tenrun_kernels::overlap_add_depthwise(
-                        &context.cpu(),
-                        &window,
-                        weights,
-                        x,
-                        image,
-                    );
-                } else {
-                    let mut shares = context.allocate(DType::F32, &shares_shape)?;
-                    let plain = Epilogue::default();
-                    weights.convolve(
-                        &pointwise,
-                        x.as_slice()?,
-                        &plain,
-                        shares.as_mut_slice()?,
-                        context,
-                    )?;
-                    let (cpu, groups) = (&context.cpu(), self.groups);
-                    tenrun_kernels::overlap_add(
-                        cpu,
-                        &window,
-                        groups,
-                        channels / groups,
-                        shares.as_slice()?,
-                        image,
-                    );
-                    context.recycle(shares);
+                    let (cpu, weights) = (&context.cpu(), weights.packed.as_slice()?);
+                    overlap_add_depthwise(cpu, &window, weights, x, epilogue, image);
+                    return Ok(());
                 }
-                let cpu = &context.cpu();
-                if let Some(bias) = epilogue.bias {
-                    tenrun_kernels::binary(
-                        cpu,
-                        Binary::Add,
-                        None,
-                        (bias, &[channels]),
-                        image,
-                        &shape,
-                    );
-                }
-                tenrun_kernels::unary(cpu, epilogue.activation, None, image);
+                let mut shares = context.allocate(DType::F32, &shares_shape)?;
+                let (places, plain) = (shares.as_mut_slice()?, &Epilogue::default());
+                weights.convolve(&pointwise, x, plain, places, context)?;
+                let groups = [self.groups, channels / self.groups];
+                overlap_add(&context.cpu(), &window, groups, places, epilogue, image);
+                context.recycle(shares);
                 Ok(())
             },
         )

@@ -279,6 +279,6 @@ fn a_transposed_convolution_multiplies_levels() {
             let layer = ConvTranspose { window, groups: 1, activation: Unary::Relu };
             builder.apply(layer, &[x, kernel, builder.ints(&sizes), weights(builder, &[5])])
         });
-        assert_eq!(names[..2], ["QuantizedMatMul", "OverlapAdd"]);
+        assert_eq!(names, ["QuantizedMatMul", "OverlapAdd", "Quantize"]);
     }
 }

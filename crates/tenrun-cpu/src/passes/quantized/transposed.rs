@@ -38,11 +38,6 @@ pub fn split(graph: &Rewriter, node: &Node) -> Result<Option<Value>> {
     let inputs = [matrix, for_each_tap(zero_points)?, x, for_each_tap(scales)?, scale, zero_point];
     let dense = QuantizedLayer { product, activation: Unary::Identity, output: None };
     let shares = graph.apply(dense, &inputs)?;
-
-    let plain = ConvTranspose { activation: Unary::Identity, ..layer.clone() };
-    let sums = graph.apply(OverlapAdd { layer: plain, kernel }, &[shares, node.inputs[2]])?;
-    match (node.inputs.get(3).map_or(Ok(sums), |&bias| graph.add(sums, bias))?, layer.activation) {
-        (biased, Unary::Identity) => Ok(Some(biased)),
-        (biased, activation) => graph.unary(activation, biased).map(Some),
-    }
+    let sum = OverlapAdd { layer: layer.clone(), kernel };
+    graph.apply(sum, &[&[shares], &node.inputs[2..]].concat()).map(Some)
 }
