@@ -177,7 +177,7 @@ impl<'a> Patches<'a> {
     }
 
     /// The values in a plane, a line and a pixel.
-    fn steps(&self) -> [usize; 3] {
+    pub(crate) fn steps(&self) -> [usize; 3] {
         let line = self.size[2] * self.channels;
         [self.size[1] * line, line, self.channels]
     }

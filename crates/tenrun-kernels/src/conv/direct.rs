@@ -6,7 +6,7 @@
 
 use bytemuck::Pod;
 
-use super::{Filter, Job};
+use super::{Filter, Job, bands};
 use crate::gemm::{Operands, Packing, Product};
 use crate::patches::Patches;
 use crate::{Cpu, FloatFormat, FloatSlice, Matrix, Window};
@@ -51,6 +51,9 @@ pub(super) fn scratch_len(
     window: &Window,
     format: FloatFormat,
 ) -> usize {
+    if format == FloatFormat::F32 && bands::pay(window) {
+        return padded_len(filter, &bands::along_lines(window));
+    }
     widened_len(cpu, filter, window, format).saturating_add(padded_len(filter, window))
 }
 
@@ -75,6 +78,9 @@ pub(super) fn padded_len(filter: &Filter, window: &Window) -> usize {
 
 pub(super) fn run(job: &Job<'_>, packed: FloatSlice<'_>, scratch: &mut [f32]) {
     let Job { cpu, filter, window, .. } = *job;
+    if let (FloatSlice::F32(packed), true) = (packed, bands::pay(window)) {
+        return bands::run(job, packed, scratch);
+    }
     let (widened, scratch) =
         scratch.split_at_mut(widened_len(cpu, filter, window, packed.format()));
     let (patches, input) =

@@ -4,6 +4,7 @@
 //! contiguous, and so are the pixels under one line of a window. A [`ConvMethod`] is chosen when the
 //! weights are packed, and each has a module of its own.
 
+mod bands;
 mod depthwise;
 mod direct;
 mod lines;

@@ -20,6 +20,17 @@ fn axis(longest: usize) -> impl Strategy<Value = WindowAxis> + Clone {
     )
 }
 
+/// Some of its taps, or all of them at some places, fall on padding.
+fn widely_dilated() -> impl Strategy<Value = WindowAxis> {
+    (6..20_usize, 2..5_usize, 1..3_usize, 2..24_usize, 0..4_usize).prop_map(
+        |(input, kernel, stride, dilation, extra)| {
+            let same = same_size(input, kernel, dilation);
+            let (output, padding) = ((input + 2 * extra).div_ceil(stride), same.padding + extra);
+            WindowAxis { output, stride, padding, ..same }
+        },
+    )
+}
+
 pub fn windows() -> impl Strategy<Value = Window> {
     let unit = || Just(WindowAxis::UNIT);
     let axes = prop_oneof![
@@ -167,6 +178,17 @@ proptest! {
         channels in sample::select(&[[1, 3, 17], [1, 33, 1], [1, 20, 3], [3, 2, 5], [2, 32, 2], [1, 1, 40], [2, 0, 3]][..]),
         extras in extras(),
     ) {
+        check_convolution(ConvMethod::Direct, channels, &window, extras);
+    }
+
+    #[test]
+    fn taps_that_fall_on_wide_padding_are_left_out(
+        (height, width) in (widely_dilated(), prop_oneof![3 => widely_dilated(), 1 => axis(30)]),
+        batch in 1..3_usize,
+        channels in sample::select(&[[1, 3, 17], [1, 33, 1], [3, 2, 5], [1, 8, 40], [2, 0, 3]][..]),
+        extras in extras(),
+    ) {
+        let window = Window { batch, axes: [WindowAxis::UNIT, height, width] };
         check_convolution(ConvMethod::Direct, channels, &window, extras);
     }
 
