@@ -16,15 +16,15 @@ struct OwnedStage {
 
 impl OwnedStage {
     /// A square kernel with the padding that keeps the size at stride 1.
-    fn new(cpu: &Cpu, input: [usize; 3], filter: Filter, stride: usize) -> Self {
+    fn new(cpu: &Cpu, input: [usize; 3], filter: Filter, [stride, dilation]: [usize; 2]) -> Self {
         let (kernel, [batch, height, width]) = (filter.kernel[1], input);
         let [height, width] = [height, width].map(|input| WindowAxis {
             input,
             output: input.div_ceil(stride),
             kernel,
             stride,
-            dilation: 1,
-            padding: kernel / 2,
+            dilation,
+            padding: kernel / 2 * dilation,
         });
         let method = if filter.groups > 1 { ConvMethod::Depthwise } else { ConvMethod::Direct };
         let (convolution, channels) =
@@ -77,7 +77,7 @@ proptest! {
     fn a_block_gives_the_bits_of_its_layers_one_by_one(
         image in (1..3_usize, 1..40_usize, 1..24_usize),
         (inputs, channels) in sample::select(&[(3, 8), (5, 45), (16, 96), (100, 400)][..]),
-        expansion in proptest::option::of(sample::select(&[(1, 1), (1, 1), (3, 1), (3, 2)][..])),
+        expansion in proptest::option::of(sample::select(&[(1, [1, 1]), (1, [1, 1]), (3, [1, 1]), (3, [2, 1]), (3, [1, 9])][..])),
         (side, stride) in (sample::select(&[3_usize, 5][..]), 1..3_usize),
         outputs in proptest::option::of(1..40_usize),
         has_residual: bool,
@@ -86,10 +86,10 @@ proptest! {
         let expansion = expansion.filter(|&(side, _)| side == 1 || inputs < 8);
         let input = noise(image.iter().product::<usize>() * expansion.map_or(channels, |_| inputs), 1);
         at_every_level(|cpu| {
-            let expand = expansion.map(|(side, stride)| OwnedStage::new(cpu, image, filter(1, inputs, channels, side), stride));
+            let expand = expansion.map(|(side, steps)| OwnedStage::new(cpu, image, filter(1, inputs, channels, side), steps));
             let expanded = expand.as_ref().map_or(image, OwnedStage::output);
-            let depthwise = OwnedStage::new(cpu, expanded, filter(channels, 1, 1, side), stride);
-            let project = outputs.map(|outputs| OwnedStage::new(cpu, depthwise.output(), filter(1, channels, outputs, 1), 1));
+            let depthwise = OwnedStage::new(cpu, expanded, filter(channels, 1, 1, side), [stride, 1]);
+            let project = outputs.map(|outputs| OwnedStage::new(cpu, depthwise.output(), filter(1, channels, outputs, 1), [1, 1]));
             let last = project.as_ref().unwrap_or(&depthwise);
             let residual = noise(last.output_len(), 4);
             let residual_of = |layer: &OwnedStage| (has_residual && std::ptr::eq(layer, last)).then_some(&residual[..]);

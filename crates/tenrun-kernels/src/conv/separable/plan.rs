@@ -32,6 +32,10 @@ impl Separable<'_> {
         if !self.stages().all(is_flat) || self.stages().any(is_empty) || height.input == 0 {
             return Plan::Whole;
         }
+        // Such a layer cuts bands of its own, whose scratch depends on where they lie.
+        if self.expand.is_some_and(|expand| expand.window.axes[1].dilation > 1) {
+            return Plan::Whole;
+        }
         // The values in a band or slice of an inner image, of which several are in the cache at once.
         let piece_len = l2_len() * 3 / 32;
         // Two jobs both expand the lines that lie under the seam between them.
