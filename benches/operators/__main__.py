@@ -28,7 +28,7 @@ import tflite_cases
 from cases import TENRUN
 from contest import Contest
 
-ROUNDS, SECONDS, GOAL = 2, 0.03, 1.5
+MOST_ROUNDS, SECONDS, GOAL = 6, 0.03, 1.5
 PEERS = {"onnx": peers.onnxruntime, "tflite": peers.litert}
 
 
@@ -38,6 +38,11 @@ def median_ms(run: peers.Run) -> float:
     while time.perf_counter() < end:
         times.append(peers.seconds_of(run))
     return 1e3 * float(statistics.median(times))
+
+
+def is_settled(times: list[float]) -> bool:
+    """Whether the two best are within 5%, which a busy moment seldom leaves them."""
+    return len(times) > 1 and sorted(times)[1] <= 1.05 * min(times)
 
 
 def agree(ours: Any, theirs: Any) -> bool:
@@ -64,8 +69,9 @@ def race(contest: Contest, threads: int, folder: Path) -> tuple[float, float, bo
     answers: Any = PEERS[contest.format](str(model), arrays, threads)()
     agrees = contest.is_random or all(map(agree, outputs, answers))
 
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
+    ours: list[float] = []
+    theirs: list[float] = []
+    while len(ours) < MOST_ROUNDS and not (is_settled(ours) and is_settled(theirs)):
         command = [TENRUN, "bench", *options, "--json", "--seconds", str(SECONDS)]
         ours.append(json.loads(subprocess.check_output(command))["median_ms"])
         # A peer's threads spin for as long as it lives.
